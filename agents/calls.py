@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import orjson
@@ -9,7 +10,7 @@ import orjson
 from agents import prompts
 from agents.providers.contract import Completion
 from agents.tools.tool import PORTABLE_NAME
-from sessions.messages import Part, ToolCall
+from sessions.messages import AssistantMessage, Entry, Part, ToolCall, ToolResult, UserMessage
 from sessions.transcript import Transcript
 
 PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -42,6 +43,20 @@ def check_calls(completion: Completion, transcript: Transcript) -> Checked:
             part = ToolCall(call_id, name, arguments, part.signature)
         parts.append(part)
     return Checked(tuple(parts), refusals)
+
+
+def unanswered(entries: Sequence[Entry]) -> list[ToolCall]:
+    """The calls of the last round that have no result, unless the run has moved on since."""
+    answered = set()
+    for entry in reversed(entries):
+        match entry:
+            case ToolResult():
+                answered.add(entry.call_id)
+            case AssistantMessage():
+                return [call for call in entry.calls if call.id not in answered]
+            case UserMessage():
+                break
+    return []
 
 
 def _new_id() -> str:

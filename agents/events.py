@@ -49,6 +49,17 @@ class Preview:
 
 
 @dataclass(frozen=True, slots=True)
+class Progress:
+    """How far a long piece of work has come."""
+
+    overview: str
+    """Shown as the preview."""
+    news: str
+    """What has changed, sent as a message where there can be no preview."""
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
 class Block:
     """Finished Markdown, which will be delivered."""
 
@@ -60,5 +71,15 @@ class Block:
     buttons: tuple[Button, ...] = ()
 
 
-Event = Restart | TextDelta | ThinkingDelta | ToolStarted | ToolFinished | Typing | Preview | Block
+Event = (
+    Restart
+    | TextDelta
+    | ThinkingDelta
+    | ToolStarted
+    | ToolFinished
+    | Typing
+    | Preview
+    | Progress
+    | Block
+)
 Events = AsyncGenerator[Event, None]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from agents import prompts
 from agents.caller import Caller
-from agents.calls import check_calls
+from agents.calls import check_calls, unanswered
 from agents.context import in_sight
 from agents.events import Block, Events, Restart, TextDelta, ToolFinished
 from agents.improvised import AnswerStream
@@ -22,7 +22,7 @@ from agents.round import MakeContext, Round
 from agents.sizing import needs_room
 from agents.speech import Speech
 from agents.tools.toolbox import Toolbox
-from config.settings import AgentSettings
+from config.agent_settings import AgentSettings
 from config.timing import Clock
 from sessions.messages import (
     AssistantMessage,
@@ -77,6 +77,8 @@ class Run:
             return self._make_approved_call(self.approved)
         if words := self._awaits_approval():
             return self._pause(words)
+        if calls := self._resumable_calls():
+            return self._round(self.toolbox).events(calls, {})
         reason = self._reason_to_stop()
         return self._last_words(reason) if reason else self._step()
 
@@ -211,6 +213,11 @@ class Run:
                 yield event
         yield event
 
+    def _resumable_calls(self) -> list[ToolCall]:
+        """The calls that a crash cut short, if they can find their work again."""
+        running = next(self.toolbox.batches(unanswered(self._entries())), [])
+        return running if all(map(self.toolbox.can_resume, running)) else []
+
     def _awaits_approval(self) -> str:
         results = (entry for entry in self._entries() if isinstance(entry, ToolResult))
         return next((each.awaits_approval for each in results if each.awaits_approval), "")
@@ -261,7 +268,7 @@ class Run:
 
 def _with_remark(message: AssistantMessage, remark: str) -> AssistantMessage:
     """End the answer with the gateway's own words, which the model cannot leave out."""
-    return replace(message, parts=(Text(f"{message.text}\n\n({remark})"),))
+    return replace(message, parts=(Text(f"{message.text}\n\n({remark})"),), shortfall=remark)
 
 
 def _now() -> float:

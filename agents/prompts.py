@@ -31,6 +31,10 @@ EDITED = "[The person edited an earlier message. This is how it reads now.]"
 UNSEEN_IMAGES = "[This message came with images, which you cannot see. Say so if it matters.]"
 CANNOT_OPEN = "You cannot open it."
 
+ASSIGNED = (
+    "[You work on this apart from the chat, so nobody can answer a question. "
+    "Your last message is passed on as the result.]"
+)
 INTERRUPTED_CALL = (
     "Interrupted, outcome unknown: this call may or may not have taken effect. "
     "Check before you repeat it."
@@ -84,6 +88,18 @@ def decision(tool: str, *, approved: bool) -> str:
     if approved:
         return f"[An owner approved your call of {tool}, so it is made now. Then carry on.]"
     return f"[An owner denied your call of {tool}. Do not try it in another way. Say so.]"
+
+
+def posted(cause: str) -> str:
+    return f"[The next message went to the chat unasked. It comes from {_name(cause)}.]"
+
+
+def result_of(name: str, status: str, result: str) -> str:
+    return f"[{name}. Status, as the gateway saw it: {status}.]\n{_quote(result)}".strip()
+
+
+def from_agent(name: str, text: str) -> str:
+    return f"[A message from the agent {name}. Your answer goes back to it.]\n{text}"
 
 
 def skill(name: str, instructions: str, folder: str | None) -> str:

@@ -10,9 +10,11 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from config.agent_settings import AgentSettings, OrchestrationSettings
 from config.mcp_settings import McpServer
-from config.model_settings import BudgetSettings, ModelsSettings, ProviderSettings, ThinkLevel
+from config.model_settings import BudgetSettings, ModelsSettings, ProviderSettings
 from config.sandbox_settings import SandboxSettings
+from config.schedule_settings import HeartbeatSettings, HookSettings, ScheduleSettings
 from config.tool_settings import ToolRules, ToolsSettings
 from config.values import (
     CommandName,
@@ -54,17 +56,6 @@ class PersonSettings(Table):
     daily_budget: Dollars | None = None
     """This and the next replace the `per_person` caps for this person."""
     monthly_budget: Dollars | None = None
-
-
-class AgentSettings(Table):
-    prompt: str = ""
-    model: str | None = None
-    """A pin, which `/model` cannot change."""
-    default_model: str | None = None
-    think: ThinkLevel | None = None
-    max_steps: int = Field(25, gt=0)
-    timeout_s: Seconds = 600
-    tools: ToolRules = ToolRules()
 
 
 class Binding(Table):
@@ -176,6 +167,10 @@ class Settings(BaseSettings):
     people: dict[Name, PersonSettings] = {}
     agents: dict[Name, AgentSettings] = {"main": AgentSettings()}
     bindings: Items[Binding] = ()
+    orchestration: OrchestrationSettings = OrchestrationSettings()
+    schedules: ScheduleSettings = ScheduleSettings()
+    heartbeat: HeartbeatSettings | None = None
+    hooks: dict[Name, HookSettings] = {}
     sessions: SessionsSettings = SessionsSettings()
     queue: QueueSettings = QueueSettings()
     compaction: CompactionSettings = CompactionSettings()

@@ -12,14 +12,13 @@ from agents.tools.errors import AwaitingApproval, ToolError
 from channels.markdown import code, code_block
 from config.timing import Clock
 from gateway.courier import Courier
-from gateway.facts import Person
+from gateway.facts import Person, Route, has_read_outside_content
 from gateway.people import People
 from gateway.turn import Turn
 from sessions.approvals import Approval, Approvals
-from sessions.envelope import Address, Button, Incoming
-from sessions.messages import ToolCall, ToolResult, UserMessage
+from sessions.envelope import Address, Button, Errand
+from sessions.messages import ToolCall
 from sessions.pairing import new_code
-from sessions.session import Session
 
 ID_LENGTH = 6
 MOST_PENDING = 5
@@ -103,28 +102,19 @@ class ApprovalDesk:
 
     def _request(self, turn: Turn, call: ToolCall, risk: Risk) -> Approval:
         message, approval_id = turn.message, new_code(ID_LENGTH)
-        origin = Incoming(
-            f"approval:{secrets.token_hex(16)}",
-            message.address,
-            message.sender,
-            "",
-            message.sender_name,
-            group=message.group,
-            within=message.within,
-            addressed=True,
-            approval=approval_id,
-        )
+        errand = Errand("approval", approval_id)
+        origin = message.follow_up(secrets.token_hex(16), errand, "", message.assignment)
         return Approval(
             approval_id,
             origin,
-            turn[Session].key,
+            turn[Route].root,
             turn[Person].name,
             call.name,
             call.arguments,
             risk.reason,
             risk.scope if risk.repeatable else None,
             self.clock() + self.minutes * 60,
-            _has_read_outside_content(turn),
+            has_read_outside_content(turn),
         )
 
 
@@ -135,11 +125,3 @@ def visible(text: str) -> str:
 
 def _readable(arguments: str) -> str:
     return visible(orjson.dumps(orjson.loads(arguments), option=orjson.OPT_INDENT_2).decode())
-
-
-def _has_read_outside_content(turn: Turn) -> bool:
-    """In a group, everybody else's messages are outside content."""
-    entries = turn[Session].transcript.of_turn(turn.id)
-    return turn.message.group or any(
-        isinstance(entry, UserMessage | ToolResult) and entry.outside for entry in entries
-    )

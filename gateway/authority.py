@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from agents.roster import Roster
 from agents.tools.context import Risk
 from agents.tools.policy import Policy
 from config.settings import Settings
 from config.values import Role
 from gateway.approvals import ApprovalDesk
-from gateway.facts import Person, Route
+from gateway.facts import Person, Route, has_read_outside_content
 from gateway.people import People
 from gateway.turn import Turn
 from sessions.messages import ToolCall
@@ -16,11 +17,16 @@ from sessions.messages import ToolCall
 @dataclass(frozen=True)
 class Rights:
     settings: Settings
+    roster: Roster
     people: People
     approvals: ApprovalDesk
 
     def policy(self, turn: Turn, role: Role | None) -> Policy:
-        return Policy(self.settings, turn[Route].agent_name, turn.message.address.channel, role)
+        agent, message = turn[Route].agent_name, turn.message
+        rules = self.roster.get(agent).tools
+        return Policy(
+            self.settings, agent, rules, message.address.channel, role, message.assignment
+        )
 
     def on_offer(self, turn: Turn) -> Policy:
         """A group has one list of tools, or its prompt would change with every speaker."""
@@ -32,12 +38,20 @@ class TurnAuthority:
     rights: Rights
     turn: Turn
 
-    async def refusal(self, name: str, least: Role, leads_to: str = "") -> str | None:
+    @property
+    def after_outside(self) -> bool:
+        return has_read_outside_content(self.turn)
+
+    async def role(self) -> Role | None:
+        """None for somebody who is no longer admitted."""
         message = self.turn.message
-        known = await self.rights.people.identify(message.sender, message.address.channel)
-        if known is None and not message.group:
+        if known := await self.rights.people.identify(message.sender, message.address.channel):
+            return known[0].role
+        return "guest" if message.group else None
+
+    async def refusal(self, name: str, least: Role, leads_to: str = "") -> str | None:
+        if (role := await self.role()) is None:
             return "this person is no longer admitted"
-        role = known[0].role if known else "guest"
         return self.rights.policy(self.turn, role).refusal(name, least, leads_to)
 
     async def approve(self, call: ToolCall, risk: Risk) -> None:

@@ -18,6 +18,7 @@ from config.settings import Settings
 from config.timing import Clock
 from gateway.facts import Person, Route
 from gateway.lanes import Ending, Lanes
+from gateway.orchestration.dispatcher import Dispatcher
 from gateway.toolkit import Toolkit
 from gateway.trace import TraceLog
 from gateway.turn import Turn
@@ -37,6 +38,7 @@ class Eraser:
     storage: Storage
     memory: Memory
     toolkit: Toolkit
+    dispatcher: Dispatcher
     lanes: Lanes
     traces: TraceLog
     clock: Clock
@@ -54,7 +56,13 @@ class Eraser:
         for other in self._direct_turns(turn):  # One that is still waiting has claimed nothing.
             await history.claim(other[Session], person, other.message.address)
 
+        for name in names:
+            await self.storage.jobs.forget(name)
         keys = await self._keys(names)
+        for key in keys:
+            await self.dispatcher.end(key, None)
+            await self.storage.workflows.end(key, None)
+        keys += await self.storage.assignments.sessions_under(keys)
         async with self._holding(keys, turn):
             for key in keys:
                 await self.toolkit.shell.forget(key)
@@ -123,6 +131,7 @@ class Eraser:
             if trace.session in keys:
                 trace.session = None  # Or it would be stored once its turn is over.
         await self.storage.traces.forget(keys)
+        await self.storage.assignments.forget(keys)
         for name in names:
             for chat in await self.storage.history.chats_of(name):
                 await self.storage.outbox.forget_set_aside(chat)

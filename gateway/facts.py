@@ -1,17 +1,19 @@
 """What stages find out, for later stages to look up by type."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from agents.events import Events
 from agents.models import Model
+from config.agent_settings import AgentSettings
 from config.model_settings import ThinkLevel
-from config.settings import AgentSettings, DropPolicy, QueueMode
+from config.settings import DropPolicy, QueueMode
 from config.values import Role
-from gateway.turn import Turn
+from gateway.turn import Purpose, Turn
 from sessions.inbox import Inbox
-from sessions.messages import SettingChange
+from sessions.messages import SettingChange, ToolResult, UserMessage
 from sessions.session import Session
 
 
@@ -42,6 +44,8 @@ class Route:
     agent_name: str
     agent: AgentSettings
     session_key: str
+    root: str
+    """The key of the chat's session. Only an assignment runs in another."""
     chat_key: str | None = None
     """In a thread: the session key of the chat around it."""
     group: str | None = None
@@ -116,6 +120,28 @@ class Briefing:
 
 
 @dataclass(frozen=True)
+class Post:
+    """Words for the chat that need no model, and that become part of its history."""
+
+    text: str
+    cause: str
+    """For the model, as a noun: "the reminder 7KQ2"."""
+    outside: bool = False
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """What answers in place of the ReAct loop. It is opened again after a failure or a crash."""
+
+    run: Callable[[Turn], Events]
+
+
+@dataclass(frozen=True)
+class Capped:
+    """The turn failed because a spending cap was reached."""
+
+
+@dataclass(frozen=True)
 class Candidate:
     """The model to try, and the thinking level that it will be sent."""
 
@@ -146,3 +172,19 @@ def is_group_guest(turn: Turn) -> bool:
 def with_notices(turn: Turn, *lines: str) -> Turn:
     earlier = turn.get(Notices) or Notices()
     return turn.given(Notices((*earlier.lines, *lines))) if lines else turn
+
+
+def posting(turn: Turn, post: Post) -> Turn:
+    return turn.given(Purpose.POST, post)
+
+
+def running(turn: Turn, workflow: Callable[[Turn], Events]) -> Turn:
+    return turn.given(Purpose.WORKFLOW, Workflow(workflow))
+
+
+def has_read_outside_content(turn: Turn) -> bool:
+    """In a group, everybody else's messages are outside content."""
+    entries = turn[Session].transcript.of_turn(turn.id)
+    return turn.message.group or any(
+        isinstance(entry, UserMessage | ToolResult) and entry.outside for entry in entries
+    )

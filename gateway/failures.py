@@ -22,9 +22,10 @@ ADVICE = {
 class TurnFailed(Exception):
     """A failure with words of its own: `cause` for the log and the trace, `reply` for the chat."""
 
-    def __init__(self, cause: str, reply: str) -> None:
+    def __init__(self, cause: str, reply: str, *, capped: bool = False) -> None:
         super().__init__(" ".join(cause.split()))
         self.reply = reply
+        self.capped = capped
 
 
 def no_model_answered(errors: Mapping[str, ModelError]) -> str:

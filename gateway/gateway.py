@@ -32,6 +32,8 @@ class Gateway:
     terminal: TerminalChannel
     intake: Intake
     courier: Courier
+    scheduler: object
+    hooks: object
     clock: Clock
     started: asyncio.Event = field(default_factory=asyncio.Event)
 

@@ -29,6 +29,8 @@ class Intake:
     clock: Clock
     pipeline: Next = field(init=False)
     """Set once it is built, since some of its parts start turns themselves."""
+    closing: bool = False
+    """Turns that are cancelled from now on will resume at the next start."""
     _turns: Tasks = field(default_factory=Tasks)
 
     async def accept(self, messages: Sequence[Incoming]) -> list[asyncio.Task[Trace]]:
@@ -57,6 +59,7 @@ class Intake:
     async def aclose(self) -> None:
         """Give the turns a moment to finish. The rest stay open, and resume at the next start."""
         await self._turns.wait(GRACE_SECONDS)
+        self.closing = True
         await self._turns.cancel()
         await self.inbox.mark_clean_stop()
 

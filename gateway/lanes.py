@@ -91,7 +91,7 @@ class Seat:
         mine, theirs = self.turn, other.turn
         return (
             mine.purpose is theirs.purpose is Purpose.REPLY
-            and not (mine.message.approval or theirs.message.approval)
+            and not (mine.message.errand or theirs.message.errand)
             and mine[Person] == theirs[Person]
             and mine.message.address == theirs.message.address
             and mine[Preferences] == theirs[Preferences]

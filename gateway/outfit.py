@@ -42,6 +42,8 @@ class Outfitter:
                 return False
             if not can_call_tools or (tool.name == READ_SKILL and not skill_list):
                 return False
+            if tool.offered_to and not tool.offered_to(route.agent):
+                return False
             return policy.refusal(tool.name, tool.role, tool.leads_to) is None
 
         toolbox = self.tools.offering(is_offered)

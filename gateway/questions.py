@@ -59,7 +59,7 @@ class Questions:
             files, message = await self._open_files(each, turn), each.message
             complaints += files.complaints
             answerable |= bool(message.text or message.quoted or files.usable or not files.notes)
-            earlier = await self._lead_up(each) if each is turn else ()
+            earlier = await self._lead_up(each) if each is turn and not message.errand else ()
             questions.append(self.of(each, files, earlier))
         return Asked(questions, complaints, answerable)
 
@@ -70,6 +70,8 @@ class Questions:
         files = files or Opened()
         if (recollection := turn.get(Recollection)) and recollection.text:
             context.append(prompts.saved_notes(recollection.text))
+        if message.assignment:
+            context.append(prompts.ASSIGNED)
         if earlier:
             context.append(prompts.overheard(earlier))
         if briefing := turn.get(Briefing):
@@ -87,6 +89,7 @@ class Questions:
         text = "\n".join(filter(None, [message.text, *files.speech]))
         text = prompts.without_stamps(text) if message.group else text
         outside = bool(earlier or briefing or files.notes or message.quoted)
+        outside |= bool(message.assignment and message.assignment.outside)
         return UserMessage(text, message.id, preface, tuple(files.images), outside)
 
     async def _decision(self, turn: Turn) -> Asked:
@@ -96,7 +99,7 @@ class Questions:
         is_approved = request.verdict != "deny"
         news = self.of(turn.saying(prompts.decision(request.tool, approved=is_approved)))
         call = ToolCall(f"approved_{request.id}", request.tool, request.arguments)
-        news = replace(news, outside=bool(request.after_outside))
+        news = replace(news, outside=news.outside or bool(request.after_outside))
         return Asked([news], [], True, call if is_approved else None)
 
     async def _open_files(self, of: Turn, turn: Turn) -> Opened:

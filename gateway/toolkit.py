@@ -34,13 +34,13 @@ class Toolkit:
         secrets: Secrets,
         post: Post,
         personas: Personas,
-        memory_tools: Iterable[Tool],
+        others: Iterable[Tool],
     ) -> None:
         self._settings = settings
         self.shell, self._web, self.mcp = Shell(settings, home), Web(settings), Mcp(settings, home)
         tools = [
             *FILE_TOOLS,
-            *memory_tools,
+            *others,
             send_tool(post),
             *self.shell.tools,
             *self._web.tools,

@@ -54,7 +54,7 @@ class Triage:
         last = transcript.last_answer
         if last and last.turn == turn.id:
             return Verdict(last.model == rules.small, "it had begun on that model")
-        if turn.message.approval or turn.get(Briefing) is not None:
+        if turn.message.errand or turn.get(Briefing) is not None:
             return Verdict(False, "it is work with tools")
         if turn[Preferences].think not in (None, "off"):
             return Verdict(False, "thinking was asked for")

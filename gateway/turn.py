@@ -18,6 +18,8 @@ class Purpose(Enum):
     FLUSH = "flush"
     COMPACT = "compact"
     RESET = "reset"
+    POST = "post"
+    WORKFLOW = "workflow"
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Messages as they cross a channel, in either direction."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 LONGEST_BUTTON_TEXT = 64
 """In bytes."""
+MADE_HERE = "errand/"
+"""Begins the id of every message that the gateway made."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,45 @@ class Attachment:
     size: int | None = None
     borrowed: bool = False
     """It is somebody else's: forwarded, or part of the message replied to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Errand:
+    """Why the gateway made a message."""
+
+    kind: str
+    """Such as "approval" or "job". It picks the handler."""
+    ref: str = ""
+    """The id of the approval, the job, or whatever else it is about."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Assignment:
+    """Work for a turn apart from the chat. Its answer is stored, for whatever asked for it."""
+
+    id: str
+    kind: str
+    """What a person would call it: "sub-agent", "step"."""
+    label: str
+    agent: str
+    session: str
+    """The key of the session that it runs in."""
+    root: str
+    """The key of the chat's session, whose workspace it shares and whose `/stop` ends it."""
+    lead: str
+    """The turn in the chat from which it descends."""
+    depth: int
+    report_to: str = "report"
+    """The kind of errand that learns of its end when nothing waits for it."""
+    part_of: str = ""
+    """The id of the plan, the job or whatever else it serves."""
+    allow: tuple[str, ...] | None = None
+    """This and the next narrow its tools, and those of all that it starts."""
+    deny: tuple[str, ...] = ()
+    settings: dict[str, str] = field(default_factory=dict)
+    """The model, key and thinking level of the turn that started it."""
+    outside: bool = False
+    """Outside content may have shaped its text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +114,31 @@ class Incoming:
     unfinished: bool = False
     """It is so long that the platform may have split it, and the rest may follow."""
 
-    approval: str = ""
-    """The gateway made it, in the sender's name, when an owner answered this request of theirs."""
+    errand: Errand | None = None
+    """The gateway made it, in the sender's name. It holds no command, and never cuts in."""
+    assignment: Assignment | None = None
+
+    @property
+    def approval(self) -> str:
+        """The id of the sender's request, if an owner's answer to that is why it was made."""
+        return self.errand.ref if self.errand and self.errand.kind == "approval" else ""
+
+    def follow_up(
+        self, name: str, errand: Errand, text: str = "", assignment: Assignment | None = None
+    ) -> "Incoming":
+        """A message by the gateway, from this sender in this chat. Each `name` runs once."""
+        return Incoming(
+            f"{MADE_HERE}{name}",
+            self.address,
+            self.sender,
+            text,
+            self.sender_name,
+            group=self.group,
+            within=self.within,
+            addressed=True,
+            errand=errand,
+            assignment=assignment,
+        )
 
     @property
     def written_at(self) -> Address:

@@ -6,15 +6,13 @@ from collections.abc import Iterable, Iterator
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from sessions.database import Database
-from sessions.envelope import Address
+from sessions.envelope import MADE_HERE, Address
 from sessions.messages import AssistantMessage, Entry, UserMessage
 from sessions.search import BATCH, Passage, Progress, SearchIndex, Source
 from sessions.session import Session
 from sessions.store import SessionStore
 
 BATCH_BYTES = 200_000
-OF_AN_APPROVAL = "approval:"
-"""A message whose id begins so was written by the gateway, in the sender's name."""
 
 
 def scope_of(person: str | None, session_key: str) -> str:
@@ -122,4 +120,4 @@ def _said(entries: Iterable[Entry]) -> Iterator[Passage]:
 
 
 def _is_a_person_s(message: UserMessage) -> bool:
-    return bool(message.id) and not message.id.startswith(OF_AN_APPROVAL)
+    return bool(message.id) and not message.id.startswith(MADE_HERE)

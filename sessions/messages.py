@@ -99,6 +99,8 @@ class AssistantMessage(Stamped):
     profile: str = ""
     think: ThinkLevel | None = None
     usage: Usage = Usage()
+    shortfall: str = ""
+    """Why the run ended here without finishing, in the gateway's words. `parts` says it too."""
     type: Literal["assistant"] = "assistant"
 
     @property

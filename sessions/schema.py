@@ -145,6 +145,46 @@ MIGRATIONS = (
         UNIQUE (person, tool, scope)
     );
 
+    CREATE TABLE assignments (
+        id         TEXT PRIMARY KEY,
+        assignment BLOB NOT NULL,
+        kind       TEXT NOT NULL,
+        session    TEXT NOT NULL,
+        root       TEXT NOT NULL,
+        lead       TEXT NOT NULL,
+        parent     TEXT NOT NULL,             -- the session that started it
+        person     TEXT NOT NULL,
+        started    REAL NOT NULL,
+        awaited    INTEGER NOT NULL,
+        turn       TEXT NOT NULL,             -- the newest that works on it
+        status     TEXT NOT NULL DEFAULT 'running',
+        result     TEXT NOT NULL DEFAULT '',
+        acted      INTEGER NOT NULL DEFAULT 0,
+        outside    INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX assignments_by_root ON assignments (root, started);
+
+    CREATE TABLE workflows (                  -- plans and reflections that are under way
+        id      TEXT PRIMARY KEY,
+        session TEXT NOT NULL,
+        person  TEXT NOT NULL,
+        state   BLOB NOT NULL,
+        updated REAL NOT NULL
+    );
+
+    CREATE TABLE jobs (
+        id     TEXT PRIMARY KEY,
+        person TEXT NOT NULL,
+        job    BLOB NOT NULL,
+        due    REAL                           -- NULL while it is paused, or has nothing left to do
+    );
+    CREATE INDEX jobs_by_due ON jobs (due);
+
+    CREATE TABLE agent_definitions (
+        name       TEXT PRIMARY KEY,
+        definition BLOB NOT NULL
+    );
+
     CREATE TABLE skill_pins (
         agent  TEXT NOT NULL,
         name   TEXT NOT NULL,

@@ -7,12 +7,15 @@ from functools import partial
 
 from config.home import Home
 from sessions.approvals import Approvals
+from sessions.assignments import Assignments
 from sessions.channel_state import ChannelState
 from sessions.cooldowns import Cooldowns
 from sessions.database import Database
+from sessions.definitions import Definitions
 from sessions.erasures import Erasures
 from sessions.history import History
 from sessions.inbox import Inbox
+from sessions.jobs import Jobs
 from sessions.ledger import Ledger
 from sessions.logins import Logins
 from sessions.notes import PendingNotes
@@ -24,6 +27,7 @@ from sessions.search import SearchIndex
 from sessions.skill_pins import SkillPins
 from sessions.store import SessionStore
 from sessions.traces import Traces
+from sessions.workflows import Workflows
 
 KEEP_SECONDS = 7 * 86_400
 """How long finished rows stay. No platform redelivers a message that old."""
@@ -45,6 +49,10 @@ class Storage:
     traces: Traces
     earshot: Earshot
     approvals: Approvals
+    assignments: Assignments
+    workflows: Workflows
+    jobs: Jobs
+    definitions: Definitions
     skill_pins: SkillPins
     ledger: Ledger
     owner_chats: OwnerChats
@@ -57,7 +65,11 @@ class Storage:
         await self.earshot.prune(now - KEEP_OVERHEARD_SECONDS)
         await self.approvals.prune(now - KEEP_SECONDS)
         await self.erasures.prune(now - KEEP_SECONDS)
+        await self.workflows.prune(now - KEEP_SECONDS)
         await self.traces.prune()
+        if idle := await self.assignments.sessions_idle_since(now - KEEP_SECONDS):
+            await self.sessions.erase(idle, (), now)
+            await self.assignments.forget(idle)
 
 
 @asynccontextmanager
@@ -82,6 +94,10 @@ async def open_storage(home: Home) -> AsyncIterator[Storage]:
             Traces(database),
             Earshot(database),
             Approvals(database),
+            Assignments(database),
+            Workflows(database),
+            Jobs(database),
+            Definitions(database),
             SkillPins(database),
             Ledger(database),
             await OwnerChats.load(database),

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from agents.workspace import Workspace
 from config.values import Role
-from sessions.envelope import Address
+from sessions.envelope import Address, Incoming
 from sessions.messages import ToolCall
 from sessions.transcript import Transcript
 
@@ -29,8 +29,26 @@ class Authority(Protocol):
     async def refusal(self, name: str, least: Role, leads_to: str = "") -> str | None:
         """The rule that forbids the tool of this name, if one does."""
 
+    @property
+    def after_outside(self) -> bool:
+        """Whether the turn has read words that could be meant to steer it."""
+
     async def approve(self, call: ToolCall, risk: Risk) -> None:
         """Returns if an owner has approved. Otherwise it asks, and raises `AwaitingApproval`."""
+
+
+class Crew(Protocol):
+    """The other agents, as one turn can reach them. A refusal is a `ToolError`."""
+
+    def specialists(self) -> dict[str, str]:
+        """What each that it may delegate to is good for, by name."""
+
+    async def permit(self, agent: str) -> None:
+        """Returns if it may delegate to this agent. Calls and a plan's steps both pass here."""
+
+    async def delegate(self, call: str, agent: str, task: str, *, background: bool) -> str: ...
+
+    async def message(self, call: str, agent: str, text: str) -> str: ...
 
 
 class Leftovers(Protocol):
@@ -47,16 +65,17 @@ class ToolContext:
     person: str
     agent: str
     session: str
-    """The session's key."""
+    """The key of the chat's session, in a sub-agent too."""
     workspace: Path
     """The session's own folder. It may not exist yet."""
     turn: str
     transcript: Transcript
-    address: Address
-    """The chat that the turn is in."""
+    message: Incoming
+    """The one that the turn answers."""
     memory: str
     """Whose notes are in reach: the person's in a direct chat, and the group's in a group."""
     authority: Authority
+    crew: Crew
     request: ToolCall
     room: int = LONGEST_RESULT
     """A result of more characters is cut, and saved whole in the workspace."""
@@ -66,6 +85,11 @@ class ToolContext:
     def call(self) -> str:
         """The call's id. What the tool starts takes its id from it, so a replay finds it."""
         return self.request.id
+
+    @property
+    def address(self) -> Address:
+        """The chat that the turn is in."""
+        return self.message.address
 
     @property
     def files(self) -> Workspace:

@@ -9,6 +9,7 @@ from config.errors import SetupError, did_you_mean
 from config.settings import Settings
 from config.tool_settings import ToolRules
 from config.values import Role
+from sessions.envelope import Assignment
 
 ROLES: tuple[Role, ...] = get_args(Role)
 """From the fewest rights to the most."""
@@ -21,8 +22,10 @@ class Policy:
 
     settings: Settings
     agent: str
+    agent_rules: ToolRules
     channel: str
     role: Role | None
+    assignment: Assignment | None = None
 
     def refusal(self, name: str, least: Role, leads_to: str = "") -> str | None:
         """The rule that removes a tool. Allowing what a tool leads to allows that tool too."""
@@ -39,7 +42,9 @@ class Policy:
 
     def _layers(self) -> Iterator[tuple[str, ToolRules]]:
         yield "tools", self.settings.tools
-        yield f"agents.{self.agent}.tools", self.settings.agents[self.agent].tools
+        yield f"agents.{self.agent}.tools", self.agent_rules
+        if work := self.assignment:
+            yield f"this {work.kind}'s tools", ToolRules(allow=work.allow, deny=work.deny)
         if channel := self.settings.channels.get(self.channel):
             yield f"channels.{self.channel}.tools", channel.tools
         if self.role:

@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from agents.tools.context import ToolContext
 from agents.tools.errors import ToolError
+from config.agent_settings import AgentSettings
 from config.values import Role
 from sessions.messages import ToolSpec
 
@@ -30,6 +31,9 @@ class Tool:
     role: Role
     reads: Reads
     leads_to: str
+    parallel: bool
+    resumable: bool
+    offered_to: Callable[[AgentSettings], bool] | None
 
     @property
     def name(self) -> str:
@@ -47,12 +51,21 @@ class Tool:
 
 
 def tool(
-    *, read_only: bool = False, role: Role = "member", reads: Reads = "nothing", leads_to: str = ""
+    *,
+    read_only: bool = False,
+    role: Role = "member",
+    reads: Reads = "nothing",
+    leads_to: str = "",
+    parallel: bool = False,
+    resumable: bool = False,
+    offered_to: Callable[[AgentSettings], bool] | None = None,
 ) -> Callable[[ToolFunction], Tool]:
-    """Make an async function a tool. Only `read_only` tools run side by side.
+    """Make an async function a tool. Only `read_only` or `parallel` tools run side by side.
 
     `role` is the least that may use it. `reads` says where its result's words can come from.
     `leads_to` begins the names of any further tools that are called through it.
+    A `resumable` tool is called again after a crash, and finds its work by the call's id.
+    `offered_to` picks the agents that get it.
     """
 
     def make(function: ToolFunction) -> Tool:
@@ -74,7 +87,19 @@ def tool(
         schema = arguments.model_json_schema(schema_generator=_WithoutTitles)
         del schema["title"]
         spec = ToolSpec(name, inspect.getdoc(function) or "", schema)
-        return Tool(spec, read_only, function, arguments, context_parameter, role, reads, leads_to)
+        return Tool(
+            spec=spec,
+            function=function,
+            arguments=arguments,
+            context_parameter=context_parameter,
+            read_only=read_only,
+            role=role,
+            reads=reads,
+            leads_to=leads_to,
+            parallel=parallel,
+            resumable=resumable,
+            offered_to=offered_to,
+        )
 
     return make
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import groupby
 
 from agents import prompts
-from agents.tools.context import ToolContext
+from agents.tools.context import Authority, ToolContext
 from agents.tools.errors import AwaitingApproval, ToolError
 from agents.tools.tool import Tool
 from config.errors import SetupError, did_you_mean
@@ -49,11 +49,26 @@ class Toolbox:
 
     def batches(self, calls: Sequence[ToolCall]) -> Iterator[list[ToolCall]]:
         """Neighbours that only read may run together. A call that writes runs alone."""
-        for read_only, neighbours in groupby(calls, self._only_reads):
-            if read_only:
+        for company, neighbours in groupby(calls, self._company):
+            if company:
                 yield list(neighbours)
             else:
                 yield from ([call] for call in neighbours)
+
+    def can_resume(self, call: ToolCall) -> bool:
+        return call.name in self._tools and self._tools[call.name].resumable
+
+    async def permit(self, name: str, authority: Authority) -> Tool:
+        """The tool, if this sender may use it now. Calls and a plan's steps both pass here."""
+        tool = self._tools.get(name)
+        if tool is None:
+            offered = [each.name for each in self._offered]
+            raise ToolError(f"There is no tool {name}.{did_you_mean(name, offered)}")
+        if rule := await authority.refusal(tool.name, tool.role, tool.leads_to):
+            raise ToolError(prompts.forbidden(tool.name, rule))
+        if tool not in self._offered:
+            raise ToolError(f"Not run: {tool.name} is not on offer in this turn.")
+        return tool
 
     async def run(self, context: ToolContext, deadline: float) -> ToolResult:
         try:
@@ -83,22 +98,19 @@ class Toolbox:
 
     async def _permitted(self, context: ToolContext, deadline: float) -> Tool:
         call = context.request
-        tool = self._tools.get(call.name)
-        if tool is None:
-            offered = [each.name for each in self._offered]
-            raise ToolError(f"There is no tool {call.name}.{did_you_mean(call.name, offered)}")
-        if rule := await context.authority.refusal(tool.name, tool.role, tool.leads_to):
-            raise ToolError(prompts.forbidden(tool.name, rule))
-        if tool not in self._offered:
-            raise ToolError(f"Not run: {tool.name} is not on offer in this turn.")
+        tool = await self.permit(call.name, context.authority)
         if asyncio.get_running_loop().time() >= deadline:
             raise ToolError("Not run: the run is out of time.")
         if MASK in call.arguments and not tool.read_only and _has_seen_a_mask(context):
             raise ToolError(prompts.MASK_IN_CALL)
         return tool
 
-    def _only_reads(self, call: ToolCall) -> bool:
-        return call.name in self._tools and self._tools[call.name].read_only
+    def _company(self, call: ToolCall) -> str | None:
+        """Calls of the same company may run side by side."""
+        tool = self._tools.get(call.name)
+        if tool and tool.parallel:
+            return tool.name
+        return "those that read" if tool and tool.read_only else None
 
 
 def clip(text: str, longest: int, remark: str = "") -> str:

@@ -19,6 +19,7 @@ from gateway.groups import Groups
 from gateway.lanes import Ending, Lanes
 from gateway.trace import TraceLog, describe
 from gateway.turn import Purpose, Turn
+from sessions.assignments import Assignments
 from sessions.outbox import Outbox
 from sessions.session import Session
 
@@ -40,6 +41,7 @@ class Builtins:
     lanes: Lanes
     traces: TraceLog
     outbox: Outbox
+    assignments: Assignments
     groups: Groups
     leftovers: Sequence[Leftovers]
     clock: Clock
@@ -136,12 +138,18 @@ class Builtins:
         if len(here) > 1:
             return f"Stopped, and dropped the messages that were waiting ({len(here) - 1})."
         if any(ended):
-            return f"Stopped, along with background jobs or requests for approval ({sum(ended)})."
+            return f"Stopped, along with other work or requests for approval ({sum(ended)})."
         return "Stopped."
 
-    async def trace(self, turn: Turn, _: str) -> str:
+    async def trace(self, turn: Turn, assignment: str) -> str:
         turn.trace.session = None  # Or looking at the last turn would make this the last turn.
-        spans = await self.traces.latest(turn[Session].key)
+        key = turn[Session].key
+        if assignment:
+            record = await self.assignments.get(assignment.lower())
+            if record is None or record.assignment.root != key:
+                return f"There is no {code(assignment)} in this chat. /agents lists the ids."
+            key = record.assignment.session
+        spans = await self.traces.latest(key)
         return code_block(describe(spans)) if spans else "There has been no turn yet."
 
     async def activation(self, turn: Turn, argument: str) -> str:

@@ -33,9 +33,14 @@ class Command:
 def split_command(message: Incoming) -> tuple[str, str] | None:
     """The name and the rest of a message that starts like a command to this bot."""
     match = _COMMAND.match(message.text)
-    if match is None or is_for_another_bot(message):
+    if match is None or message.errand or is_for_another_bot(message):
         return None
     return match["name"].lower(), match["rest"].strip()
+
+
+def first_word(text: str) -> tuple[str, str]:
+    first, rest, *_ = *text.split(maxsplit=1), "", ""
+    return first, rest
 
 
 def is_for_another_bot(message: Incoming) -> bool:

@@ -13,7 +13,7 @@ from channels.markdown import code, code_block
 from config.home import Home
 from gateway.approvals import visible
 from gateway.authority import Rights
-from gateway.commands.registry import Command
+from gateway.commands.registry import Command, first_word
 from gateway.facts import Briefing, Person, Route
 from gateway.turn import Turn
 from sessions.envelope import Button
@@ -40,14 +40,14 @@ class SkillDesk:
         return next((name for name in names if command in (name, name.replace("-", "_"))), None)
 
     async def run(self, turn: Turn, argument: str) -> str | Turn:
-        first, rest = _first_word(argument)
+        first, rest = first_word(argument)
         is_owner = turn[Person].role == "owner"
         persona = await self.personas.of(turn[Route].agent_name, afresh=is_owner)
         if first.lower() in ("review", "approve") and rest and is_owner:
             act = self._review if first.lower() == "review" else self._approve
             return await act(turn, persona, rest.lower())
         if first.lower() == "use" and rest:
-            first, rest = _first_word(rest)
+            first, rest = first_word(rest)
         if name := await self.named(turn, first.lower()):
             return await self._use(turn, persona, name, rest)
         unknown = f"There is no skill {code(first)}.\n\n" if first else ""
@@ -103,8 +103,3 @@ class SkillDesk:
                 await self.personas.approve(turn[Route].agent_name, skill)
                 return f"{code(skill.name)} is on. Its commands still need the usual approvals."
         return "No skill has that content, so it may have changed. Use /skill review NAME."
-
-
-def _first_word(text: str) -> tuple[str, str]:
-    first, rest, *_ = *text.split(maxsplit=1), "", ""
-    return first, rest

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from agents import prompts
@@ -15,13 +15,14 @@ from agents.tools.context import ToolContext
 from config.home import Home
 from config.timing import Clock
 from gateway.authority import TurnAuthority
-from gateway.facts import Person, Route, memory_owner
+from gateway.facts import Person, Route, Workflow, memory_owner
 from gateway.lanes import Seat
+from gateway.orchestration.delegation import Delegation, TurnCrew
 from gateway.outfit import Outfitter
 from gateway.questions import Questions
 from gateway.turn import Next, Purpose, Reply, Turn
 from sessions.inbox import Receipt
-from sessions.messages import ToolCall, UserMessage
+from sessions.messages import AssistantMessage, Text, ToolCall, UserMessage
 from sessions.session import Journal, Scratch, Session
 
 
@@ -30,6 +31,7 @@ class Agent:
     home: Home
     questions: Questions
     outfitter: Outfitter
+    delegation: Delegation
     compactor: Compactor
     clock: Clock
 
@@ -43,6 +45,7 @@ class Agent:
             Purpose.REPLY: self._reply,
             Purpose.FLUSH: self._flush,
             Purpose.COMPACT: self._compact,
+            Purpose.WORKFLOW: self._workflow,
         }
         await proceed(turn.given(Reply(partial(_on_own_time, turn, work[turn.purpose]))))
 
@@ -63,6 +66,22 @@ class Agent:
         )
         async with aclosing(run) as events:
             async for event in events:
+                yield event
+
+    async def _workflow(self, turn: Turn) -> Events:
+        """The chat's history gets the request and the last word, but not the work between."""
+        session, asked = turn[Session], await self.questions.gather(turn)
+        if asked.complaints:
+            yield Block("\n\n".join(asked.complaints), key="files", final=not asked.answerable)
+        if not asked.answerable:
+            return
+        for question in asked.questions:
+            await session.append(replace(question, turn=turn.id, at=self.clock()))
+        async with aclosing(turn[Workflow].run(turn)) as events:
+            async for event in events:
+                if isinstance(event, Block) and event.final:
+                    words = (Text(event.text),)
+                    await session.append(AssistantMessage(words, turn=turn.id, at=self.clock()))
                 yield event
 
     async def _flush(self, turn: Turn) -> Events:
@@ -102,13 +121,14 @@ class Agent:
             return ToolContext(
                 person=turn[Person].name,
                 agent=turn[Route].agent_name,
-                session=turn[Session].key,
-                workspace=self.home.workspace(turn[Session].key),
+                session=turn[Route].root,
+                workspace=self.home.workspace(turn[Route].root),
                 turn=turn.id,
                 transcript=journal.transcript,
-                address=turn.message.address,
+                message=turn.message,
                 memory=memory_owner(turn),
                 authority=TurnAuthority(self.outfitter.rights, turn),
+                crew=TurnCrew(self.delegation, turn),
                 request=call,
                 room=room,
             )

@@ -40,10 +40,10 @@ class Auth:
         elif known := await self.people.identify(sender, name):
             person, reason = known
             turn.note(f"admitted {person.name} as {person.role}", reason)
-            if person.role == "owner":
+            if person.role == "owner" and not turn.message.errand:
                 await self.people.saw_owner(turn.message)
             await proceed(turn.given(person))
-        elif channel and channel.dm_policy == "pairing":
+        elif channel and channel.dm_policy == "pairing" and not turn.message.errand:
             await self._offer_pairing(turn, proceed)
         else:
             _refuse(turn, "not on the allowlist")
@@ -66,7 +66,7 @@ class Auth:
             return
         setting = f"channels.{address.channel}.groups"
         _refuse(turn, f'the group "{address.chat}" is not in `{setting}`')
-        if person.role == "owner" and turn.message.addressed:
+        if person.role == "owner" and turn.message.addressed and not turn.message.errand:
             advice = f"add {code(address.chat)} to {code(setting)} and restart me"
             await proceed(turn.answer(f"I do not take part in this group. To let me, {advice}."))
 

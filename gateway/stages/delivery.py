@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from agents.events import Block, Preview, Typing
 from gateway.courier import Courier
 from gateway.facts import Notices, Ticket
+from gateway.orchestration.dispatcher import Dispatcher
 from gateway.turn import Delivered, Next, Purpose, Reply, Turn
 
 
 @dataclass(frozen=True)
 class Delivery:
     courier: Courier
+    dispatcher: Dispatcher
 
     name = "delivery"
     needs = (Reply, Ticket)
@@ -20,9 +22,12 @@ class Delivery:
     async def __call__(self, turn: Turn, proceed: Next) -> None:
         if turn.purpose is Purpose.FLUSH:
             turn.note("sent nothing", "the turn is silent")
-            async with aclosing(turn[Reply].open()) as events:
-                async for _ in events:
-                    pass
+            await _last_words(turn)
+            return
+        if assignment := turn.message.assignment:
+            status = await self.dispatcher.finish(turn, assignment, await _last_words(turn))
+            turn.note(f"stored the result as {status}", "it is an assignment")
+            await proceed(turn.given(Delivered()))
             return
 
         turn.note(f"to {turn.message.address.channel}", "the message came from there")
@@ -51,3 +56,13 @@ class Delivery:
                         case Block() if event.text.strip():
                             await self.courier.post(address, turn.id, event)
         return final
+
+
+async def _last_words(turn: Turn) -> str:
+    """Run the reply to its end, and show none of it."""
+    words = ""
+    async with aclosing(turn[Reply].open()) as events:
+        async for event in events:
+            if isinstance(event, Block) and event.final:
+                words = event.text
+    return words

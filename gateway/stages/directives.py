@@ -8,6 +8,7 @@ from gateway.commands.registry import MEMBERS_ONLY, Commands, split_command
 from gateway.commands.skills import SkillDesk
 from gateway.directives import parse
 from gateway.facts import ChatSettings, Person, Preferences, Route, is_group_guest
+from gateway.orchestration.errands import Errands
 from gateway.turn import Next, Turn
 from sessions.session import Session
 
@@ -17,6 +18,7 @@ class Directives:
     commands: Commands
     desk: PreferenceDesk
     skills: SkillDesk
+    errands: Errands
     clock: Clock
 
     name = "directives"
@@ -25,6 +27,10 @@ class Directives:
 
     async def __call__(self, turn: Turn, proceed: Next) -> None:
         turn = turn.given(Preferences.of(turn[ChatSettings].current))
+        if turn.message.errand:
+            if onward := await self.errands.handle(turn, turn.message.errand):
+                await proceed(onward)
+            return
         name, argument = split_command(turn.message) or ("", "")
         if name in self.commands:
             turn = await self.commands.run(name, turn, argument)

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from config.secrets import Secrets
 from config.timing import is_being_cancelled
 from gateway.arrival import Lines, Place
-from gateway.facts import Ticket
+from gateway.facts import Capped, Ticket
 from gateway.failures import TurnFailed, excerpt
 from gateway.joining import Bundle, Joiner
+from gateway.orchestration.dispatcher import Dispatcher
 from gateway.turn import Next, Turn
 from sessions.inbox import Inbox, Receipt
 
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Inbound:
     inbox: Inbox
+    dispatcher: Dispatcher
     secrets: Secrets
     lines: Lines = field(default_factory=Lines)
     joiner: Joiner = field(default_factory=Joiner)
@@ -31,7 +33,7 @@ class Inbound:
         if turn[Receipt].duplicate:
             turn.note("dropped", "the platform delivered it before")
             return
-        bundle = None if turn.message.approval else self.joiner.place(turn.message)
+        bundle = None if turn.message.errand else self.joiner.place(turn.message)
         if bundle and bundle.parts[0] is not turn.message:
             turn.note("joined", f"it is a part of {bundle.parts[0].id}")
             return
@@ -49,10 +51,12 @@ class Inbound:
             # With no ids the reply is out, and the failure came after it.
             if ticket.ids and (ticket.admitted or _expects_an_answer(turn)):
                 turn.trace.failed = True
-                await proceed(turn.answer(explanation))
+                is_capped = isinstance(error, TurnFailed) and error.capped
+                await proceed((turn.given(Capped()) if is_capped else turn).answer(explanation))
         finally:
             place.give_up()
             ticket.closed.set()
+        await self.dispatcher.conclude(turn)
         await ticket.settle()
         if ticket.host:
             await ticket.host.closed.wait()  # A turn lasts until its message is answered.

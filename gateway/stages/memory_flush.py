@@ -39,10 +39,16 @@ class MemoryFlusher:
     gives = (Recollection,)
 
     async def __call__(self, turn: Turn, proceed: Next) -> None:
-        person = None if turn[Route].group else turn[Person].name
-        await self.history.claim(turn[Session], person, turn.message.address)
-        if model := self._model_near_compaction(turn):
-            await self._silent_turn(turn, model, proceed)
+        assignment = turn.message.assignment
+        if not assignment:
+            person = None if turn[Route].group else turn[Person].name
+            await self.history.claim(turn[Session], person, turn.message.address)
+            if model := self._model_near_compaction(turn):
+                await self._silent_turn(turn, model, proceed)
+        elif assignment.allow is not None:
+            turn.note("showed no notes", "its assignment is narrow")
+            await proceed(turn.given(Recollection("")))
+            return
         owner, transcript = memory_owner(turn), turn[Session].transcript
         digest = ""
         try:

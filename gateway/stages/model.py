@@ -144,7 +144,8 @@ class ModelChain:
     def _asker(self, turn: Turn) -> Asker:
         person, session = turn[Person], turn[Session]
         # A CLI backend's tools run outside the sandbox, so nobody else's words may steer them.
-        is_trusted = person.role == "owner" and not turn.message.group
+        # Nor could they be held to an assignment's limits.
+        is_trusted = person.role == "owner" and not (turn.message.group or turn.message.assignment)
         workspace = self.home.workspace(session.key) if is_trusted else None
         return Asker(person.name, self.meter, session.header.id, workspace)
 
@@ -166,7 +167,9 @@ def _failed(turn: Turn, errors: dict[str, ModelError]) -> TurnFailed:
     """History counts a cut-off answer as said, so it goes out along with the bad news."""
     unsent = Speech.of(turn[Session].transcript.of_turn(turn.id)).unsent
     text = f"{unsent}\n\n{no_model_answered(errors)}".strip()
-    return TurnFailed(no_model_answered(errors), (turn.get(Notices) or Notices()).above(text))
+    reply = (turn.get(Notices) or Notices()).above(text)
+    capped = any(error.kind is Failure.CAP for error in errors.values())
+    return TurnFailed(no_model_answered(errors), reply, capped=capped)
 
 
 def _may_pass(error: ModelError) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from agents import prompts
@@ -10,15 +11,17 @@ from config.settings import MAX_QUEUE_CAP, Settings
 from config.timing import Clock
 from gateway.arrival import Place
 from gateway.choice import Chooser
-from gateway.facts import Person, Preferences, Route, Ticket, with_notices
+from gateway.facts import Person, Post, Preferences, Route, Ticket, with_notices
 from gateway.failures import excerpt
 from gateway.lanes import Ending, Lanes, Seat
+from gateway.orchestration.dispatcher import Dispatcher
 from gateway.rate_limit import RateLimit, Verdict
 from gateway.renewal import expiry
 from gateway.replay import resumed
+from gateway.slots import Slot
 from gateway.turn import Next, Purpose, Turn
 from sessions.inbox import Receipt
-from sessions.messages import UserMessage
+from sessions.messages import AssistantMessage, Text, UserMessage
 from sessions.session import Session
 
 MOST_DEBOUNCE_WINDOWS = 5
@@ -31,15 +34,18 @@ class Queue:
     lanes: Lanes
     rate_limit: RateLimit
     run_slots: asyncio.Semaphore
+    dispatcher: Dispatcher
     clock: Clock
 
     name = "queue"
     needs = (Receipt, Ticket, Place, Route, Session, Person, Preferences)
-    gives = (Seat,)
+    gives = (Seat, Slot)
 
     async def __call__(self, turn: Turn, proceed: Next) -> None:
-        verdict = self.rate_limit.judge(turn[Person].name, turn[Receipt].received)
-        if verdict is not Verdict.ALLOWED and not turn.message.approval:
+        verdict = Verdict.ALLOWED
+        if not turn.message.errand:
+            verdict = self.rate_limit.judge(turn[Person].name, turn[Receipt].received)
+        if verdict is not Verdict.ALLOWED:
             turn.note("refused", "over the rate limit")
             if verdict is Verdict.REFUSED:
                 await proceed(turn.answer(self.rate_limit.explain(turn.message)))
@@ -58,9 +64,9 @@ class Queue:
         if seat.turn[Receipt].resumed:
             return  # Room was made when it arrived, under the rules of that time.
         ahead = self.lanes.seats(seat.turn[Session].key)[:-1]
-        # In a group, nobody's message pushes out another person's. Nor an owner's approval.
+        # In a group, nobody's message pushes out another person's. Nor one by the gateway.
         theirs = (other for other in ahead if other.turn[Person] == seat.turn[Person])
-        own = [other for other in theirs if not other.turn.message.approval]
+        own = [other for other in theirs if not other.turn.message.errand]
         waiting = [other for other in own if other is not ahead[0]]
         interruptible = [other for other in own if other.interruptible]
         if seat.rules.mode == "interrupt" and seat.turn.purpose is Purpose.REPLY and interruptible:
@@ -72,17 +78,35 @@ class Queue:
     async def _run(self, seat: Seat, proceed: Next) -> None:
         turn, began = seat.turn.given(seat), time.monotonic()
         await seat.at_front.wait()
+        if not await self.dispatcher.begin(turn):
+            turn.note("dropped", "its assignment is over")
+            return
         heard = turn[Session].transcript.heard(turn.id)
         if not heard:
             await self._gather(seat)
         seat.gathered = True
-        async with self.run_slots:
+        slot = Slot(self.run_slots)
+        async with nullcontext() if turn.purpose is Purpose.POST else slot.held():
             waited = (time.monotonic() - began) * 1000
             merged = f", with {len(seat.merged)} more messages" if seat.merged else ""
             turn.note(f"ran after {waited:.0f} ms{merged}", f"the mode is {seat.rules.mode}")
-            seat.turn = turn = await self._renewed(turn)
-            if onward := resumed(turn, heard, turn[Session].transcript) if heard else turn:
+            seat.turn = turn = await self._renewed(turn.given(slot))
+            if onward := await self._what_is_left(turn, heard):
                 await proceed(onward)
+
+    async def _what_is_left(self, turn: Turn, heard: UserMessage | None) -> Turn | None:
+        session = turn[Session]
+        if heard:
+            return resumed(turn, heard, session.transcript)
+        if post := turn.get(Post):
+            now, cause = self.clock(), prompts.posted(post.cause)
+            await session.append(
+                UserMessage(cause, turn.id, outside=post.outside, turn=turn.id, at=now),
+                AssistantMessage((Text(post.text),), turn=turn.id, at=now),
+            )
+            turn.note("added the post to the history", "an answer to it should make sense")
+            return turn.answer(post.text)
+        return turn
 
     async def _gather(self, seat: Seat) -> None:
         """Merge a burst of messages into one turn, and in collect mode all that have waited."""
@@ -107,6 +131,8 @@ class Queue:
     async def _renewed(self, turn: Turn) -> Turn:
         """Begin a new conversation if it is asked for or due. Only the lane's holder may."""
         session = turn[Session]
+        if turn.message.assignment:
+            return turn
         if turn.purpose is Purpose.RESET:
             await session.reset(turn.id, self.clock())
             turn.note("began a new conversation", "it was asked for")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from agents.roster import Roster
 from config.settings import Binding, Settings
 from gateway.facts import Route
 from gateway.people import People
@@ -12,6 +13,7 @@ from sessions.envelope import Incoming
 @dataclass(frozen=True)
 class Routing:
     settings: Settings
+    roster: Roster
     people: People
 
     name = "routing"
@@ -34,9 +36,14 @@ class Routing:
         if address.thread:
             key, chat_key = f"{key}:thread:{address.thread}", key
 
+        root = key
+        if work := message.assignment:
+            agent, key, root, chat_key = work.agent, work.session, work.root, None
+            reason = f"it is the {work.kind} {work.id}"
+
         turn.trace.session = key
         turn.note(key, reason)
-        await proceed(turn.given(Route(agent, self.settings.agents[agent], key, chat_key, group)))
+        await proceed(turn.given(Route(agent, self.roster.get(agent), key, root, chat_key, group)))
 
     def _agent(self, message: Incoming, person: str | None) -> tuple[str, str]:
         def specificity(binding: Binding) -> tuple[bool, ...]:

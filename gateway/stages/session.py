@@ -26,6 +26,8 @@ class SessionLookup:
         await proceed(turn.given(session, await self._settings(turn, session)))
 
     async def _settings(self, turn: Turn, session: Session) -> ChatSettings:
+        if turn.message.assignment:
+            return ChatSettings(turn.message.assignment.settings, session)
         chat_key = turn[Route].chat_key
         if chat_key is None:
             return ChatSettings({}, session)

@@ -1,7 +1,7 @@
 """Stage 11: what shows while the agent runs."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ from agents.events import (
     Event,
     Events,
     Preview,
+    Progress,
     Restart,
     TextDelta,
     ThinkingDelta,
@@ -21,6 +22,7 @@ from agents.events import (
 )
 from agents.speech import Speech
 from agents.tools.toolbox import clip
+from channels.contract import Channel
 from channels.markdown import code, settled_length
 from config.settings import Settings, StreamingMode
 from config.timing import Clock
@@ -37,6 +39,7 @@ LONGEST_DETAIL = 200
 @dataclass(frozen=True)
 class Streaming:
     settings: Settings
+    channels: Mapping[str, Channel]
     clock: Clock
 
     name = "streaming"
@@ -45,7 +48,7 @@ class Streaming:
     async def __call__(self, turn: Turn, proceed: Next) -> None:
         if turn.get(Caller) is None:
             turn.note("nothing to show", "the reply is ready")
-        elif turn.purpose is Purpose.FLUSH:
+        elif turn.purpose is Purpose.FLUSH or turn.message.assignment:
             turn.note("nothing to show", "the turn is silent")
         else:
             channel = self.settings.channels.get(turn.message.address.channel)
@@ -57,7 +60,9 @@ class Streaming:
     async def _shown(self, turn: Turn, mode: StreamingMode) -> Events:
         if mode != "off":
             yield Typing()
-        display = _Display(turn.get(Preferences) or Preferences(), previews=mode == "preview")
+        limits = self.channels[turn.message.address.channel].capabilities
+        previews = mode == "preview" and limits.preview_interval is not None
+        display = _Display(turn.get(Preferences) or Preferences(), previews)
         async with aclosing(turn[Reply].open()) as events:
             async for event in events:
                 for shown in display.show(event):
@@ -99,6 +104,10 @@ class _Display:
                 preview = f"Running {code(event.call.name)}"
             case ToolFinished() if self.preferences.verbose != "off":
                 yield Block(self._report(event), key=f"tool {event.call.id}", final=False)
+            case Progress() if self.previews:
+                preview = event.overview
+            case Progress():
+                yield Block(event.news, event.key, final=False)
             case Block():
                 self.text = ""
                 yield from self.with_thought(event)

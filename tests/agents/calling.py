@@ -11,7 +11,7 @@ from agents.tools.policy import Policy
 from agents.tools.toolbox import Toolbox
 from config.secrets import Secrets
 from config.settings import Settings
-from sessions.envelope import Address
+from sessions.envelope import Address, Incoming
 from sessions.messages import ToolCall
 from sessions.transcript import Transcript
 
@@ -43,9 +43,10 @@ class Sender:
             workspace=self.workspace,
             turn="turn",
             transcript=self.transcript,
-            address=Address("terminal", self.name),
+            message=Incoming("turn", Address("terminal", self.name), "terminal:owner", ""),
             memory=self.name,
             authority=self,
+            crew=None,
             request=ToolCall(f"call{len(self.transcript.entries)}", tool, json.dumps(arguments)),
         )
         result = await Toolbox(self.tools, Secrets([KEY])).run(context, math.inf)
@@ -53,7 +54,10 @@ class Sender:
         return result
 
     async def refusal(self, name, least, leads_to=""):
-        return Policy(self.settings, "main", "terminal", self.role).refusal(name, least, leads_to)
+        policy = Policy(
+            self.settings, "main", self.settings.agents["main"].tools, "terminal", self.role
+        )
+        return policy.refusal(name, least, leads_to)
 
     async def approve(self, call, risk):
         self.risks.append(risk)

@@ -51,7 +51,7 @@ async def test_stop_ends_a_background_job_of_its_own_chat_only(world):
     assert await world.ask("/stop", MEMBER) == "Nothing is running."
     assert sleepers.all_run()
     stopped = await world.ask("/stop")
-    assert stopped == "Stopped, along with background jobs or requests for approval (1)."
+    assert stopped == "Stopped, along with other work or requests for approval (1)."
     assert sleepers.are_gone()
 
 

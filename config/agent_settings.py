@@ -1,0 +1,36 @@
+"""The settings of an agent, and the limits on how agents work together."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from config.model_settings import ThinkLevel
+from config.tool_settings import ToolRules
+from config.values import Items, Role, Seconds, Table
+
+
+class AgentSettings(Table):
+    prompt: str = ""
+    model: str | None = None
+    """A pin, which `/model` cannot change."""
+    default_model: str | None = None
+    think: ThinkLevel | None = None
+    max_steps: int = Field(25, gt=0)
+    timeout_s: Seconds = 600
+    tools: ToolRules = ToolRules()
+    orchestration: Literal["react", "plan"] = "react"
+    description: str = Field("", max_length=500)
+    """What it is good for. With one it is a specialist, which other agents may delegate to."""
+    role: Role = "member"
+    """The least role for whom another agent may turn to it."""
+    delegates: Items[str] | None = None
+    """The specialists that it may delegate to. None means all."""
+    talks_to: Items[str] = ()
+
+
+class OrchestrationSettings(Table):
+    max_depth: int = Field(2, ge=1, le=5)
+    max_children: int = Field(8, ge=1, le=64)
+    max_exchanges: int = Field(5, ge=1, le=50)
+    max_plan_steps: int = Field(10, ge=1, le=30)
+    max_trials: int = Field(3, ge=1, le=10)

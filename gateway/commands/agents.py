@@ -1,0 +1,61 @@
+"""`/agents`: the sub-agents at work in this chat, and the agents that there are."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+
+from channels.markdown import code
+from gateway.commands.registry import Command, first_word
+from gateway.facts import Person, Route, is_group_guest
+from gateway.orchestration.delegation import Delegation, TurnCrew
+from gateway.orchestration.reports import headline
+from gateway.turn import Turn
+
+MOST_SHOWN = 15
+
+Verb = Callable[[Turn, str], Awaitable[str | Turn]]
+
+
+@dataclass(frozen=True)
+class AgentsDesk:
+    delegation: Delegation
+    editing: Mapping[str, Verb]
+    """What else an owner can write after `/agents`."""
+
+    @property
+    def command(self) -> Command:
+        return Command("agents", "list or stop sub-agents, or edit an agent", self.run)
+
+    async def run(self, turn: Turn, argument: str) -> str | Turn:
+        verb, rest = first_word(argument)
+        verb, is_owner = verb.lower(), turn[Person].role == "owner"
+        if verb == "stop":
+            return await self._stop(turn, rest.lower())
+        if verb in self.editing:
+            if not is_owner:
+                return f"Only an owner can use /agents {verb}."
+            return await self.editing[verb](turn, rest)
+        use = "/agents stop ID ends one, /agents stop ends all, and /trace ID explains one."
+        if is_owner and self.editing:
+            use += f" An owner can also follow /agents with {', '.join(self.editing)}."
+        if verb not in ("", "list"):
+            return f"/agents does not take {code(verb)}. {use}"
+        return "\n\n".join(filter(None, [await self._work(turn), self._specialists(turn), use]))
+
+    async def _work(self, turn: Turn) -> str:
+        records = await self.delegation.dispatcher.stored.newest(turn[Route].root, MOST_SHOWN)
+        lines = (
+            f"- {code(each.assignment.id)}: {headline(each)} ({code(each.assignment.agent)})"
+            for each in records
+        )
+        return "\n".join(lines) or "No sub-agent has worked for this chat lately."
+
+    def _specialists(self, turn: Turn) -> str:
+        specialists = TurnCrew(self.delegation, turn).specialists()
+        lines = [f"- {code(name)}: {code(text)}" for name, text in specialists.items()]
+        return "\n".join(["**Specialists**", *lines]) if lines else ""
+
+    async def _stop(self, turn: Turn, which: str) -> str:
+        whose = turn[Person].name if is_group_guest(turn) else None
+        only = None if which in ("", "all") else which
+        count = await self.delegation.dispatcher.end(turn[Route].root, whose, only)
+        return f"Stopped {count}." if count else "No such sub-agent is at work. See /agents."

@@ -1,0 +1,1 @@
+"""Work that takes more than one turn: sub-agents, plans and reflection."""

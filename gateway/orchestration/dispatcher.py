@@ -1,0 +1,129 @@
+"""Runs assignments. Each is an ordinary turn, whose answer is stored instead of sent."""
+
+import asyncio
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from agents.speech import Speech
+from config.timing import Clock
+from gateway.facts import Capped, Person
+from gateway.intake import Intake
+from gateway.lanes import Ending, Lanes
+from gateway.slots import Slot
+from gateway.turn import Turn
+from sessions.assignments import Assignments, Outcome, Quota, Record, Status
+from sessions.envelope import Assignment, Errand
+from sessions.messages import ToolResult
+from sessions.session import Session
+
+UNLIMITED = Quota()
+NOT_RUN = "It was not run, since its sender is no longer admitted in that chat."
+
+
+class OverQuota(Exception):
+    """The assignment was not started."""
+
+
+@dataclass(frozen=True)
+class Dispatcher:
+    stored: Assignments
+    intake: Intake
+    lanes: Lanes
+    clock: Clock
+    _ended: WeakValueDictionary[str, asyncio.Event] = field(default_factory=WeakValueDictionary)
+
+    async def start(
+        self, turn: Turn, assignment: Assignment, text: str, quota: Quota = UNLIMITED
+    ) -> None:
+        """Leave it running. An errand of the kind `report_to` will learn of its end."""
+        await asyncio.shield(self._start(turn, assignment, text, quota, awaited=False))
+
+    async def run(
+        self, turn: Turn, assignment: Assignment, text: str, quota: Quota = UNLIMITED
+    ) -> Outcome:
+        """Wait for it. After a crash this finds it again, finished or not."""
+        ended = self._ended.setdefault(assignment.id, asyncio.Event())
+        try:
+            async with turn[Slot].lent():
+                await self._start(turn, assignment, text, quota, awaited=True)
+                while (outcome := await self._outcome_of(assignment)).status == "running":
+                    await ended.wait()
+                    ended.clear()
+        except asyncio.CancelledError:
+            if not self.intake.closing:
+                await self.end(assignment.root, None, assignment.id)
+            raise
+        turn.note(f"the {assignment.kind} {assignment.id} ended", outcome.status)
+        return outcome
+
+    async def end(self, session: str, person: str | None, only: str | None = None) -> int:
+        """Stop those of one person in the chat, or everybody's, and count them."""
+        stopped = [record.assignment for record in await self.stored.stop(session, person, only)]
+        for assignment in stopped:
+            seats = self.lanes.seats(assignment.session)
+            own = [seat for seat in seats if seat.turn.message.assignment == assignment]
+            await self.lanes.stop(own, Ending.STOPPED)
+            self._wake(assignment)
+        return len(stopped)
+
+    async def begin(self, turn: Turn) -> bool:
+        """Whether the turn still has something to do. Its lane must be held."""
+        assignment = turn.message.assignment
+        return assignment is None or await self.stored.begin(assignment.id, turn.id)
+
+    async def finish(self, turn: Turn, assignment: Assignment, words: str) -> Status:
+        outcome = _outcome(turn, words)
+        await self.stored.finish(assignment.id, turn.id, outcome)
+        self._wake(assignment)
+        return outcome.status
+
+    async def conclude(self, turn: Turn) -> None:
+        """However the turn ended, something learns of it. Its inbox entry must still be open."""
+        if (assignment := turn.message.assignment) is None:
+            return
+        await self.stored.finish(assignment.id, turn.id, Outcome("failed", NOT_RUN))
+        self._wake(assignment)
+        record = await self.stored.get(assignment.id)
+        if record is None or record.awaited or record.turn != turn.id:
+            return
+        if record.outcome.status != "stopped":
+            errand = Errand(assignment.report_to, assignment.id)
+            report = turn.message.follow_up(f"after {turn.id}", errand)
+            turn.trace.followed_by += await self.intake.accept([report])
+
+    async def _start(
+        self, turn: Turn, assignment: Assignment, text: str, quota: Quota, *, awaited: bool
+    ) -> None:
+        errand = Errand("assignment", assignment.id)
+        message = turn.message.follow_up(assignment.id, errand, text, assignment)
+        person, running = turn[Person].name, Outcome("running")
+        record = Record(assignment, person, self.clock(), awaited, message.id, running)
+        if not await self.stored.add(record, turn[Session].key, quota):
+            raise OverQuota
+        await self.intake.accept([message])
+        turn.note(f"started the {assignment.kind} {assignment.id}", assignment.label)
+
+    async def _outcome_of(self, assignment: Assignment) -> Outcome:
+        record = await self.stored.get(assignment.id)
+        return record.outcome if record else Outcome("stopped")
+
+    def _wake(self, assignment: Assignment) -> None:
+        if ended := self._ended.get(assignment.id):
+            ended.set()
+
+
+def _outcome(turn: Turn, words: str) -> Outcome:
+    """Judged from what was stored, and never from what the model says of itself."""
+    session = turn.get(Session)
+    entries = session.transcript.of_turn(turn.id) if session else []
+    if session is None or not Speech.of(entries).finished:
+        return Outcome("capped" if turn.get(Capped) else "failed", words, outside=True)
+    transcript = session.transcript
+    results = [each for each in transcript.messages if isinstance(each, ToolResult)]
+    status: Status = "done"
+    if any(result.awaits_approval and result.turn == turn.id for result in results):
+        status = "waiting"
+    elif transcript.last_answer and transcript.last_answer.shortfall:
+        status = "unfinished"
+    acted = bool(results) and results[-1].outcome == "ok"
+    return Outcome(status, words, acted, transcript.has_outside_content)

@@ -1,0 +1,36 @@
+"""Tells a chat how an assignment ended."""
+
+from dataclasses import dataclass
+
+from channels.markdown import code
+from gateway.facts import Post, posting
+from gateway.turn import Turn
+from sessions.assignments import Assignments, Record, Status
+
+STATES: dict[Status, str] = {
+    "running": "is running",
+    "waiting": "waits for an owner's approval",
+    "done": "is done",
+    "unfinished": "did not finish",
+    "failed": "failed",
+    "capped": "ran into a spending cap",
+    "stopped": "was stopped",
+}
+
+
+@dataclass(frozen=True)
+class Reports:
+    assignments: Assignments
+
+    async def announce(self, turn: Turn, assignment: str) -> Turn | None:
+        record = await self.assignments.get(assignment)
+        if record is None or record.outcome.status in ("running", "stopped"):
+            return None
+        work, outcome = record.assignment, record.outcome
+        text = f"{headline(record)}.\n\n{outcome.result}"
+        return posting(turn, Post(text, f"the {work.kind} {work.id}", outcome.outside))
+
+
+def headline(record: Record) -> str:
+    work = record.assignment
+    return f"The {work.kind} {code(work.label)} {STATES[record.outcome.status]}"

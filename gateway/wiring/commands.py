@@ -1,0 +1,60 @@
+"""The built-in commands."""
+
+from agents.tools.context import Leftovers
+from gateway.commands.agents import AgentsDesk
+from gateway.commands.approve import Approve
+from gateway.commands.builtin import Builtins
+from gateway.commands.inspection import Inspection
+from gateway.commands.memory import MemoryDesk
+from gateway.commands.preferences import PreferenceDesk
+from gateway.commands.skills import SkillDesk
+from gateway.commands.usage import UsageDesk
+from gateway.erasure import Eraser
+from gateway.orchestration.reports import Reports
+from gateway.stages.directives import Directives
+from gateway.wiring.parts import Base, Chats, Models, Tools
+from gateway.wiring.roster import editing_verbs
+
+
+def add_commands(
+    base: Base, models: Models, chats: Chats, tools: Tools
+) -> tuple[Builtins, Directives]:
+    """Registers the built-in commands, and makes the stage that answers them."""
+    storage, clock, catalog, toolkit = base.storage, base.clock, models.catalog, tools.toolkit
+    commands, lanes, traces = chats.commands, chats.lanes, chats.traces
+    desk = PreferenceDesk(models.chooser, catalog, models.keyring, commands, chats.channels)
+    skills = SkillDesk(tools.personas, tools.outfitter.rights, base.home)
+    leftovers: list[Leftovers] = [
+        toolkit.shell,
+        tools.approvals,
+        chats.dispatcher,
+        storage.workflows,
+    ]
+    builtins = Builtins(
+        commands,
+        desk,
+        catalog,
+        lanes,
+        traces,
+        storage.outbox,
+        storage.assignments,
+        chats.groups,
+        leftovers,
+        clock,
+    )
+    builtins.register()
+    memory = tools.recall.memory
+    eraser = Eraser(
+        base.settings, base.home, storage, memory, toolkit, chats.dispatcher, lanes, traces, clock
+    )
+    for command in (
+        UsageDesk(models.meter, storage.ledger, clock).command,
+        *Inspection(tools.outfitter, toolkit, models.chooser, catalog).commands,
+        skills.command,
+        Approve(tools.approvals, chats.intake).command,
+        AgentsDesk(tools.delegation, editing_verbs(base, models, tools)).command,
+        *MemoryDesk(tools.recall, storage.erasures, eraser, desk.prefix).commands,
+    ):
+        commands.add(command)
+    chats.errands.add("report", Reports(storage.assignments).announce)
+    return builtins, Directives(commands, desk, skills, chats.errands, clock)

@@ -1,0 +1,149 @@
+"""Work that runs apart from a chat, and what came of it."""
+
+import sqlite3
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import orjson
+from pydantic import TypeAdapter
+
+from sessions.database import Database
+from sessions.envelope import Assignment
+
+Status = Literal["running", "waiting", "done", "unfinished", "failed", "capped", "stopped"]
+"""It is `waiting` for an owner's approval, and `unfinished` when one of its limits ended it."""
+
+_ASSIGNMENT = TypeAdapter(Assignment)
+_COLUMNS = "assignment, person, started, awaited, turn, status, result, acted, outside"
+_OPEN = "status IN ('running', 'waiting')"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    result: str = ""
+    acted: bool = False
+    """It called a tool, and the last that it called worked."""
+    outside: bool = False
+
+
+@dataclass(frozen=True)
+class Record:
+    assignment: Assignment
+    person: str
+    started: float
+    awaited: bool
+    turn: str
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Quota:
+    """Of assignments of one kind."""
+
+    at_once: int | None = None
+    """Running for the session that starts them."""
+    per_lead: int | None = None
+    """Ever, for the turn in the chat from which they descend."""
+
+
+@dataclass(frozen=True)
+class Assignments:
+    database: Database
+
+    async def add(self, record: Record, parent: str, quota: Quota) -> bool:
+        """Whether it is stored, now or earlier."""
+        work = record.assignment
+
+        def is_under(db: sqlite3.Connection, most: int | None, where: str, value: str) -> bool:
+            query = f"SELECT count(*) FROM assignments WHERE root = ? AND kind = ? AND {where}"
+            values = work.root, work.kind, value
+            return most is None or db.execute(query, values).fetchone()[0] < most
+
+        def add(db: sqlite3.Connection) -> bool:
+            if db.execute("SELECT 1 FROM assignments WHERE id = ?", (work.id,)).fetchone():
+                return True
+            if not is_under(db, quota.at_once, "parent = ? AND status = 'running'", parent):
+                return False
+            if not is_under(db, quota.per_lead, "lead = ?", work.lead):
+                return False
+            db.execute(
+                "INSERT INTO assignments (id, assignment, kind, session, root, lead, parent,"
+                " person, started, awaited, turn) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    *(work.id, orjson.dumps(work), work.kind, work.session, work.root, work.lead),
+                    *(parent, record.person, record.started, record.awaited, record.turn),
+                ),
+            )
+            return True
+
+        return await self.database.run(add)
+
+    async def get(self, assignment: str) -> Record | None:
+        query = f"SELECT {_COLUMNS} FROM assignments WHERE id = ?"
+        rows = await self.database.execute(query, assignment)
+        return _record(rows[0]) if rows else None
+
+    async def newest(self, root: str, most: int) -> list[Record]:
+        """Those that are open come first."""
+        rows = await self.database.execute(
+            f"SELECT {_COLUMNS} FROM assignments WHERE root = ?"
+            f" ORDER BY {_OPEN} DESC, started DESC LIMIT ?",
+            *(root, most),
+        )
+        return [_record(row) for row in rows]
+
+    async def begin(self, assignment: str, turn: str) -> bool:
+        """Whether this turn should work on it. After an approval, nothing waits for it any more."""
+        rows = await self.database.execute(
+            "UPDATE assignments SET awaited = awaited AND turn = ?2, turn = ?2, status = 'running'"
+            " WHERE id = ?1 AND (status = 'running' OR (status = 'waiting' AND turn != ?2))"
+            " RETURNING id",
+            *(assignment, turn),
+        )
+        return bool(rows)
+
+    async def finish(self, assignment: str, turn: str, outcome: Outcome) -> None:
+        """A turn's first outcome stands."""
+        await self.database.execute(
+            "UPDATE assignments SET (status, result, acted, outside) = (?, ?, ?, ?)"
+            " WHERE id = ? AND turn = ? AND status = 'running'",
+            *(outcome.status, outcome.result, outcome.acted, outcome.outside, assignment, turn),
+        )
+
+    async def stop(self, root: str, person: str | None, only: str | None = None) -> list[Record]:
+        rows = await self.database.execute(
+            f"UPDATE assignments SET status = 'stopped', result = '' WHERE root = ? AND {_OPEN}"
+            f" AND person = ifnull(?, person) AND id = ifnull(?, id) RETURNING {_COLUMNS}",
+            *(root, person, only),
+        )
+        return [_record(row) for row in rows]
+
+    async def sessions_under(self, roots: Collection[str]) -> list[str]:
+        rows = await self.database.execute(
+            "SELECT DISTINCT session FROM assignments"
+            " WHERE root IN (SELECT value FROM json_each(?))",
+            orjson.dumps(list(roots)).decode(),
+        )
+        return [session for (session,) in rows]
+
+    async def sessions_idle_since(self, before: float) -> list[str]:
+        rows = await self.database.execute(
+            "SELECT session FROM assignments GROUP BY session HAVING max(started) < ?"
+            " AND NOT max(turn IN (SELECT id FROM inbox WHERE message IS NOT NULL))",
+            before,
+        )
+        return [session for (session,) in rows]
+
+    async def forget(self, sessions: Collection[str]) -> None:
+        await self.database.execute(
+            "DELETE FROM assignments WHERE session IN (SELECT value FROM json_each(?))",
+            orjson.dumps(list(sessions)).decode(),
+        )
+
+
+def _record(row: tuple[Any, ...]) -> Record:
+    raw, person, started, awaited, turn, status, result, acted, outside = row
+    outcome = Outcome(status, result, bool(acted), bool(outside))
+    return Record(_ASSIGNMENT.validate_json(raw), person, started, bool(awaited), turn, outcome)
