@@ -95,7 +95,7 @@ def posted(cause: str) -> str:
 
 
 def result_of(name: str, status: str, result: str) -> str:
-    return f"[{name}. Status, as the gateway saw it: {status}.]\n{_quote(result)}".strip()
+    return f"[{name}. Status, as the gateway saw it: {status}.]\n{quote(result)}".strip()
 
 
 def from_agent(name: str, text: str) -> str:
@@ -123,12 +123,12 @@ def saved_notes(notes: str) -> str:
 
 
 def quoted(text: str) -> str:
-    return f"[Somebody else's words, passed on with this message:]\n{_quote(text)}"
+    return f"[Somebody else's words, passed on with this message:]\n{quote(text)}"
 
 
 def overheard(messages: Sequence[Overheard]) -> str:
     lines = (
-        _quote(f"{_name(each.sender_name)}: {' '.join(each.text.split())}") for each in messages
+        quote(f"{_name(each.sender_name)}: {' '.join(each.text.split())}") for each in messages
     )
     return "\n".join(["[Said here earlier. It is context, and not a request to you:]", *lines])
 
@@ -147,7 +147,7 @@ def document(kind: str, path: str | None, text: str, room: int, text_path: str |
     if len(text) > room:
         rest = f"; read_file {text_path} with offset={room} has the rest" if text_path else ""
         remark = f"Its first {room} of {len(text)} characters{rest}:"
-    return f"{attached(kind, path, remark)}\n{_quote(text[:room])}"
+    return f"{attached(kind, path, remark)}\n{quote(text[:room])}"
 
 
 def speech(kind: str, words: str) -> str:
@@ -155,16 +155,16 @@ def speech(kind: str, words: str) -> str:
 
 
 def borrowed_speech(kind: str, words: str) -> str:
-    return f"{attached(kind, None, 'Somebody else says in it:')}\n{_quote(words)}"
+    return f"{attached(kind, None, 'Somebody else says in it:')}\n{quote(words)}"
 
 
 def past_call(name: str, arguments: str, result: str) -> str:
-    return f"[The tool {name} was called with {arguments}. Its result:]\n{_quote(result)}"
+    return f"[The tool {name} was called with {arguments}. Its result:]\n{quote(result)}"
 
 
 def to_classify(last_answer: str, text: str) -> str:
-    earlier = f"The assistant last said:\n{_quote(last_answer)}\n\n" if last_answer else ""
-    return f"{earlier}The message:\n{_quote(text)}"
+    earlier = f"The assistant last said:\n{quote(last_answer)}\n\n" if last_answer else ""
+    return f"{earlier}The message:\n{quote(text)}"
 
 
 def _name(text: str) -> str:
@@ -172,5 +172,5 @@ def _name(text: str) -> str:
     return " ".join(text.replace("[", " ").replace("]", " ").split())[:64]
 
 
-def _quote(text: str) -> str:
+def quote(text: str) -> str:
     return "\n".join(f"> {line}" for line in text.splitlines())

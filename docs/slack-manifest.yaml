@@ -41,6 +41,17 @@ features:
     - command: /approve
       description: Answer a request to run a tool
       usage_hint: "[id] [once | always | deny]"
+    - command: /agents
+      description: List or stop sub-agents, or edit an agent
+      usage_hint: "[stop ID | show NAME]"
+    - command: /plan
+      description: Plan a task, and run it once you approve
+      usage_hint: "[task]"
+    - command: /reflect
+      description: Try a task until a check passes
+      usage_hint: "[task] check: [command]"
+    - command: /jobs
+      description: List or change reminders and scheduled jobs
     - command: /memory
       description: The saved notes, or a search
       usage_hint: "[words]"

@@ -166,11 +166,13 @@ MIGRATIONS = (
 
     CREATE TABLE workflows (                  -- plans and reflections that are under way
         id      TEXT PRIMARY KEY,
+        kind    TEXT NOT NULL,
         session TEXT NOT NULL,
         person  TEXT NOT NULL,
-        state   BLOB NOT NULL,
+        state   TEXT NOT NULL,
         updated REAL NOT NULL
     );
+    CREATE INDEX workflows_by_session ON workflows (session, person);
 
     CREATE TABLE jobs (
         id     TEXT PRIMARY KEY,

@@ -5,22 +5,33 @@ from dataclasses import dataclass
 
 from sessions.database import Database
 
+MOST_KEPT = 10
+"""Of one kind, for one person in one chat."""
+
+_THEIRS = "FROM workflows WHERE kind = ? AND session = ? AND person = ? ORDER BY rowid DESC"
+
 
 @dataclass(frozen=True)
 class Workflows:
     database: Database
 
-    async def get(self, workflow: str) -> bytes | None:
-        rows = await self.database.execute("SELECT state FROM workflows WHERE id = ?", workflow)
-        return rows[0][0] if rows else None
+    async def of(self, kind: str, session: str, person: str) -> list[str]:
+        """Their states, the newest first."""
+        rows = await self.database.execute(f"SELECT state {_THEIRS}", kind, session, person)
+        return [state for (state,) in rows]
 
     async def save(
-        self, workflow: str, session: str, person: str, state: bytes, now: float
+        self, workflow: str, kind: str, session: str, person: str, state: str, now: float
     ) -> None:
-        await self.database.execute(
-            "INSERT OR REPLACE INTO workflows VALUES (?, ?, ?, ?, ?)",
-            *(workflow, session, person, state, now),
-        )
+        def save(db: sqlite3.Connection) -> None:
+            row = workflow, kind, session, person, state, now
+            db.execute("INSERT OR REPLACE INTO workflows VALUES (?, ?, ?, ?, ?, ?)", row)
+            db.execute(
+                f"DELETE FROM workflows WHERE id IN (SELECT id {_THEIRS} LIMIT -1 OFFSET ?)",
+                (kind, session, person, MOST_KEPT),
+            )
+
+        await self.database.run(save)
 
     async def remove(self, workflow: str) -> None:
         await self.database.execute("DELETE FROM workflows WHERE id = ?", workflow)

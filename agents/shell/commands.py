@@ -36,7 +36,7 @@ def exec_tool(planner: Planner, sandbox: Sandbox, jobs: Jobs) -> Tool:
         unsandboxed: Annotated[bool, "Owners only; needs approval."] = False,
     ) -> str:
         """Run a shell command in the workspace, in a sandbox with no network unless asked for."""
-        _check([command], "command")
+        check_words([command], "command")
         seconds = _seconds(planner.settings, timeout_s, background=background)
         if unsandboxed and (rule := await context.authority.refusal("exec", "owner")):
             raise ToolError(prompts.forbidden("running outside the sandbox", rule))
@@ -72,7 +72,7 @@ def docker_tool(planner: Planner) -> Tool:
         timeout_s: float = 0,
     ) -> str:
         """Run the docker command line, with no shell. Needs approval."""
-        _check(arguments, "arguments")
+        check_words(arguments, "arguments")
         if arguments[0] == "docker" or " " in arguments[0]:
             raise ToolError('Not run. Give each word after `docker` by itself, as in ["ps", "-a"].')
         seconds = _seconds(planner.settings, timeout_s, background=False)
@@ -104,7 +104,7 @@ async def _to_its_end(plan: Plan, advice_on_time: str) -> str:
     raise ToolError(f"{report} {advice_on_time}" if ending.cause == "time" else report)
 
 
-def _check(words: Sequence[str], name: str) -> None:
+def check_words(words: Sequence[str], name: str) -> None:
     text = "".join(words)
     if not text.strip():
         raise ToolError(f"Not run: `{name}` is empty.")

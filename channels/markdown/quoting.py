@@ -1,5 +1,6 @@
 """Writing Markdown that holds any text as data."""
 
+import re
 from itertools import groupby
 
 
@@ -28,3 +29,8 @@ def longest_backtick_run(text: str) -> int:
     if "`" not in text:
         return 0
     return max(len(list(run)) for character, run in groupby(text) if character == "`")
+
+
+def plain(text: str) -> str:
+    """Words for the middle of a line, in which nothing is read as markup."""
+    return re.sub(r"[\\`*_\[\]<>~|&]", r"\\\g<0>", " ".join(text.splitlines()))

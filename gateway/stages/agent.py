@@ -42,7 +42,7 @@ class Agent:
     async def __call__(self, turn: Turn, proceed: Next) -> None:
         turn.note(turn[Route].agent_name, f"the purpose is {turn.purpose.value}")
         work = {
-            Purpose.REPLY: self._reply,
+            Purpose.REPLY: self._workflow if turn.get(Workflow) else self._reply,
             Purpose.FLUSH: self._flush,
             Purpose.COMPACT: self._compact,
             Purpose.WORKFLOW: self._workflow,

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from config.timing import Clock
+from gateway.commands.plan import PlanDesk
 from gateway.commands.preferences import PreferenceDesk, Refusal
 from gateway.commands.registry import MEMBERS_ONLY, Commands, split_command
 from gateway.commands.skills import SkillDesk
 from gateway.directives import parse
 from gateway.facts import ChatSettings, Person, Preferences, Route, is_group_guest
 from gateway.orchestration.errands import Errands
-from gateway.turn import Next, Turn
+from gateway.turn import Next, Purpose, Reply, Turn
 from sessions.session import Session
 
 
@@ -18,6 +19,7 @@ class Directives:
     commands: Commands
     desk: PreferenceDesk
     skills: SkillDesk
+    plans: PlanDesk
     errands: Errands
     clock: Clock
 
@@ -42,6 +44,8 @@ class Directives:
             except Refusal as refusal:
                 turn.note("changed nothing", "a directive was refused")
                 turn = turn.answer(str(refusal))
+        if turn.purpose in (Purpose.REPLY, Purpose.RESET) and not turn.get(Reply):
+            turn = await self.plans.overhear(turn)
         await proceed(turn)
 
     async def _skill(self, turn: Turn, name: str) -> str | None:

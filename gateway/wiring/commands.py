@@ -1,16 +1,23 @@
 """The built-in commands."""
 
+from agents.planning.plan import Plan
+from agents.planning.reflection import Reflection
 from agents.tools.context import Leftovers
 from gateway.commands.agents import AgentsDesk
 from gateway.commands.approve import Approve
 from gateway.commands.builtin import Builtins
 from gateway.commands.inspection import Inspection
 from gateway.commands.memory import MemoryDesk
+from gateway.commands.plan import PlanDesk
 from gateway.commands.preferences import PreferenceDesk
+from gateway.commands.reflect import ReflectDesk
 from gateway.commands.skills import SkillDesk
 from gateway.commands.usage import UsageDesk
 from gateway.erasure import Eraser
+from gateway.orchestration.plan_runner import PlanRunner
 from gateway.orchestration.reports import Reports
+from gateway.orchestration.saved import Saved
+from gateway.orchestration.trials import Trials
 from gateway.stages.directives import Directives
 from gateway.wiring.parts import Base, Chats, Models, Tools
 from gateway.wiring.roster import editing_verbs
@@ -47,14 +54,23 @@ def add_commands(
     eraser = Eraser(
         base.settings, base.home, storage, memory, toolkit, chats.dispatcher, lanes, traces, clock
     )
+    reports, delegation = Reports(storage.assignments), tools.delegation
+    runner = PlanRunner(Saved(Plan, storage.workflows, clock), delegation, tools.outfitter)
+    reflections = Saved(Reflection, storage.workflows, clock)
+    plans = PlanDesk(runner, reports, desk.prefix)
+    reflect = ReflectDesk(Trials(reflections, delegation, toolkit, memory, base.secrets), reports)
     for command in (
         UsageDesk(models.meter, storage.ledger, clock).command,
         *Inspection(tools.outfitter, toolkit, models.chooser, catalog).commands,
         skills.command,
         Approve(tools.approvals, chats.intake).command,
         AgentsDesk(tools.delegation, editing_verbs(base, models, tools)).command,
+        plans.command,
+        reflect.command,
         *MemoryDesk(tools.recall, storage.erasures, eraser, desk.prefix).commands,
     ):
         commands.add(command)
-    chats.errands.add("report", Reports(storage.assignments).announce)
-    return builtins, Directives(commands, desk, skills, chats.errands, clock)
+    chats.errands.add("report", reports.announce)
+    chats.errands.add("plan", plans.after_approval)
+    chats.errands.add("reflection", reflect.after_approval)
+    return builtins, Directives(commands, desk, skills, plans, chats.errands, clock)

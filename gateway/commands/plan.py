@@ -1,0 +1,153 @@
+"""`/plan`, and the other ways in which a person begins or decides on a plan."""
+
+import re
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partial
+
+from agents.events import Block, Events
+from agents.planning import planner
+from agents.planning.plan import CODE_LENGTH, Plan
+from gateway.commands.registry import Command, first_word
+from gateway.facts import Post, Route, posting, running
+from gateway.orchestration import plan_words, saved
+from gateway.orchestration.plan_runner import PlanRunner
+from gateway.orchestration.reports import Reports
+from gateway.turn import Purpose, Turn
+from sessions.inbox import Receipt
+from sessions.session import Session
+
+YES = {"yes", "y", "ok", "okay", "go", "go ahead", "approve"}
+NO = {"no", "n", "cancel", "reject"}
+GOOD_FOR_SECONDS = 86_400
+USE = "Write /plan and a task. I will show you the steps, and run none until you approve them."
+GONE = "That plan is not waiting any more: it was run, changed or dropped. /plan shows what is."
+
+_DECISION = re.compile(rf"(approve|step|reject)(?:\s+([0-9a-f]{{{CODE_LENGTH}}}))?", re.IGNORECASE)
+
+Move = Callable[[Turn, list[Plan]], Plan | str]
+"""What a message does to its sender's plans: the one to go on with, or else the answer."""
+
+
+@dataclass(frozen=True)
+class PlanDesk:
+    runner: PlanRunner
+    reports: Reports
+    prefix: Callable[[Turn], str]
+
+    @property
+    def command(self) -> Command:
+        return Command("plan", "plan a task, and run it once you approve", self.run)
+
+    async def run(self, turn: Turn, argument: str) -> str | Turn:
+        decision, (verb, wish) = _DECISION.fullmatch(argument), first_word(argument)
+        if decision and decision[2]:
+            return await self._decide(turn, decision[1].lower(), decision[2].lower())
+        plans = await self.runner.saved.all(turn)
+        if decision or not argument:  # A decision without its code could fall on another plan.
+            waiting = next(filter(self._is_on_offer, plans), None)
+            shown = plan_words.proposal(waiting, self.prefix(turn)) if waiting else Block(USE)
+            return turn.answer(shown.text, shown.buttons)
+        if verb.lower() == "revise" and any(self._can_revise(turn, plan) for plan in plans):
+            return (
+                self._making(turn, partial(self._revise, wish)) if wish else "Say what to change."
+            )
+        return self._making(turn.saying(argument), lambda turn, _: _new(turn, asked_for=True))
+
+    async def overhear(self, turn: Turn) -> Turn:
+        """An ordinary message may answer the plan above it, or be for an agent that plans."""
+        word, always_plans = _as_word(turn.message.text), turn[Route].agent.orchestration == "plan"
+        if turn.purpose is Purpose.RESET:  # The queue begins the new conversation first.
+            planned = self._making(turn, self._revise_or_begin).given(Purpose.RESET)
+            return planned if always_plans else turn
+        if word in YES | NO and not turn.message.edited:
+            for plan in await self.runner.saved.all(turn):
+                if plan.last_turn == turn.id or self._was_just_shown(turn, plan):
+                    verb = "reject" if word in NO else "step" if plan.stepwise else "approve"
+                    outcome = await self._decide(turn, verb, plan.code)
+                    return turn.answer(outcome) if isinstance(outcome, str) else outcome
+        return self._making(turn, self._revise_or_begin) if always_plans else turn
+
+    async def after_approval(self, turn: Turn, assignment: str) -> Turn | None:
+        """The step that waited for an owner has ended."""
+        record = await self.reports.assignments.get(assignment)
+        wanted = record.assignment.part_of if record else ""
+
+        def resume(_: Turn, plans: list[Plan]) -> Plan | str:
+            return next((plan for plan in plans if plan.id == wanted), GONE)
+
+        if await self.runner.saved.get(turn, wanted):
+            return self._making(turn.saying(saved.GO_ON), resume)
+        return await self.reports.announce(turn, assignment)
+
+    async def _decide(self, turn: Turn, verb: str, code: str) -> str | Turn:
+        def named(plans: list[Plan]) -> Plan | None:
+            return next((p for p in plans if p.code == code and self._is_on_offer(p)), None)
+
+        def approve(turn: Turn, plans: list[Plan]) -> Plan | str:
+            if plan := named(plans):
+                turn.note(f"ran the plan {code}", "its sender approved exactly these steps")
+                plan.phase, plan.stepwise = "running", verb == "step"
+            return plan or GONE
+
+        if verb != "reject":
+            return self._making(turn, approve)
+        if plan := named(await self.runner.saved.all(turn)):
+            await self.runner.saved.remove(plan)
+            return posting(turn, Post("The plan is dropped.", "the person's rejection of the plan"))
+        return GONE
+
+    def _making(self, turn: Turn, move: Move) -> Turn:
+        """The move is made once the lane is held, so it meets the plans as they are by then."""
+
+        async def workflow(turn: Turn) -> Events:
+            store = self.runner.saved
+            plan = await store.begun_by(turn) or move(turn, await store.all(turn))
+            if isinstance(plan, str):
+                yield Block(plan)
+                return
+            await store.save(turn, plan)
+            async with aclosing(self.runner.advance(turn, plan, self.prefix(turn))) as events:
+                async for event in events:
+                    yield event
+
+        return running(turn, workflow)
+
+    def _revise(self, wish: str, turn: Turn, plans: list[Plan]) -> Plan | str:
+        if plan := next((plan for plan in plans if self._can_revise(turn, plan)), None):
+            plan.redraft(planner.revision(wish))
+        return plan or GONE
+
+    def _revise_or_begin(self, turn: Turn, plans: list[Plan]) -> Plan | str:
+        if shown := [plan for plan in plans if self._was_just_shown(turn, plan)]:
+            return self._revise(saved.request_of(turn), turn, shown)
+        return _new(turn, asked_for=False)
+
+    def _can_revise(self, turn: Turn, plan: Plan) -> bool:
+        return plan.phase == "drafting" or self._is_on_offer(plan) or plan.last_turn == turn.id
+
+    def _is_on_offer(self, plan: Plan) -> bool:
+        age = self.runner.saved.clock() - plan.proposed_at
+        return plan.phase == "proposed" and age < GOOD_FOR_SECONDS
+
+    def _was_just_shown(self, turn: Turn, plan: Plan) -> bool:
+        last = turn[Session].transcript.last_answer
+        is_last_word = last is not None and last.turn == plan.last_turn
+        is_older = plan.proposed_at <= turn[Receipt].received
+        return is_last_word and is_older and self._is_on_offer(plan)
+
+
+def _new(turn: Turn, *, asked_for: bool) -> Plan:
+    return Plan(
+        id=turn.id,
+        last_turn=turn.id,
+        request=saved.request_of(turn),
+        conversation=saved.conversation_before(turn),
+        outside=saved.has_outside_content(turn),
+        asked_for=asked_for,
+    )
+
+
+def _as_word(text: str) -> str:
+    return text.strip(" \n.!").lower()
