@@ -17,7 +17,7 @@ from config.home import Home
 from config.settings import Settings
 from config.timing import Clock
 from gateway.facts import Person, Route
-from gateway.lanes import Ending, Lanes
+from gateway.lanes import Ending, Lanes, Seat
 from gateway.orchestration.dispatcher import Dispatcher
 from gateway.toolkit import Toolkit
 from gateway.trace import TraceLog
@@ -53,16 +53,20 @@ class Eraser:
         # Until the config listed them, each of their ids was a person of its own.
         names = {person, *(listed.ids if listed else ())}
         await history.claim(turn[Session], person, turn.message.address)
-        for other in self._direct_turns(turn):  # One that is still waiting has claimed nothing.
-            await history.claim(other[Session], person, other.message.address)
+        running = self._direct_turns(turn)
+        for other in running:  # One that is still waiting has claimed nothing.
+            if not other.message.assignment:
+                await history.claim(other[Session], person, other.message.address)
 
         for name in names:
             await self.storage.jobs.forget(name)
-        keys = await self._keys(names)
+        keys = await self._keys(names) | {other[Route].root for other in running}
+        # Parents first, or one would carry on without its children, and might start others.
+        await self.lanes.stop(self._seats(keys), Ending.STOPPED)
         for key in keys:
             await self.dispatcher.end(key, None)
             await self.storage.workflows.end(key, None)
-        keys += await self.storage.assignments.sessions_under(keys)
+        keys.update(await self.storage.assignments.sessions_under(keys))
         async with self._holding(keys, turn):
             for key in keys:
                 await self.toolkit.shell.forget(key)
@@ -92,15 +96,18 @@ class Eraser:
         turns = (seat.turn for key in busy for seat in self.lanes.seats(key))
         return [t for t in turns if t[Person].name == turn[Person].name and not t[Route].group]
 
-    async def _keys(self, names: Collection[str]) -> list[str]:
+    async def _keys(self, names: Collection[str]) -> set[str]:
         keys = {key for name in names for key in await self.storage.history.sessions_of(name)}
         # The chat around a thread may hold nothing but settings, and so never have been claimed.
-        return sorted(keys | {key.partition(":thread:")[0] for key in keys})
+        return keys | {key.partition(":thread:")[0] for key in keys}
+
+    def _seats(self, keys: Collection[str]) -> list[Seat]:
+        return [seat for key in keys for seat in self.lanes.seats(key)]
 
     @asynccontextmanager
     async def _holding(self, keys: Collection[str], turn: Turn) -> AsyncIterator[None]:
         """Stop the turns of these sessions, wait until they have unwound, and keep others out."""
-        doomed = [seat for key in keys for seat in self.lanes.seats(key)]
+        doomed = self._seats(keys)
         with ExitStack() as held:
             join, rules = self.lanes.join, self.settings.queue
             seats = [held.enter_context(join(key, turn, rules)) for key in keys]

@@ -21,7 +21,10 @@ class Slot:
 
     @asynccontextmanager
     async def lent(self) -> AsyncIterator[None]:
-        """Give it up while waiting for other turns, which could otherwise never start."""
+        """Give it up while waiting for other turns, which could otherwise never start.
+
+        After an exception it is not taken back: a turn that is cancelled must not wait for it.
+        """
         self._waits += 1
         self._release()
         try:

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from sessions.database import Database
 from sessions.envelope import Assignment
+from sessions.inbox import settle
 
 Status = Literal["running", "waiting", "done", "unfinished", "failed", "capped", "stopped"]
 """It is `waiting` for an owner's approval, and `unfinished` when one of its limits ended it."""
@@ -17,6 +18,21 @@ Status = Literal["running", "waiting", "done", "unfinished", "failed", "capped",
 _ASSIGNMENT = TypeAdapter(Assignment)
 _COLUMNS = "assignment, person, started, awaited, turn, status, result, acted, outside"
 _OPEN = "status IN ('running', 'waiting')"
+_STOP = f"""
+    WITH RECURSIVE doomed (id, session, lead) AS (
+        SELECT id, session, lead FROM assignments
+        WHERE root = ?1 AND {_OPEN} AND person = ifnull(?2, person) AND id = ifnull(?3, id)
+        UNION
+        SELECT below.id, below.session, below.lead FROM doomed JOIN assignments AS below
+        ON below.root = ?1 AND below.parent = doomed.session AND below.lead = doomed.lead
+    )
+    UPDATE assignments SET status = 'stopped', result = ''
+    WHERE {_OPEN} AND id IN (SELECT id FROM doomed) RETURNING {_COLUMNS}
+"""
+_WITHDRAW = """
+    DELETE FROM approvals
+    WHERE verdict IS NULL AND json_extract(CAST(origin AS TEXT), '$.assignment.id') = ?
+"""
 
 
 @dataclass(frozen=True)
@@ -113,12 +129,14 @@ class Assignments:
         )
 
     async def stop(self, root: str, person: str | None, only: str | None = None) -> list[Record]:
-        rows = await self.database.execute(
-            f"UPDATE assignments SET status = 'stopped', result = '' WHERE root = ? AND {_OPEN}"
-            f" AND person = ifnull(?, person) AND id = ifnull(?, id) RETURNING {_COLUMNS}",
-            *(root, person, only),
-        )
-        return [_record(row) for row in rows]
+        """What they have started stops too, and their requests for approval are withdrawn."""
+
+        def stop(db: sqlite3.Connection) -> list[Record]:
+            stopped = [_record(row) for row in db.execute(_STOP, (root, person, only)).fetchall()]
+            db.executemany(_WITHDRAW, [(record.assignment.id,) for record in stopped])
+            return stopped
+
+        return await self.database.run(stop)
 
     async def sessions_under(self, roots: Collection[str]) -> list[str]:
         rows = await self.database.execute(
@@ -137,10 +155,16 @@ class Assignments:
         return [session for (session,) in rows]
 
     async def forget(self, sessions: Collection[str]) -> None:
-        await self.database.execute(
-            "DELETE FROM assignments WHERE session IN (SELECT value FROM json_each(?))",
-            orjson.dumps(list(sessions)).decode(),
-        )
+        """With their traces and open messages, to which nothing would lead afterwards."""
+        theirs = "session IN (SELECT value FROM json_each(?))"
+        keys = (orjson.dumps(list(sessions)).decode(),)
+
+        def forget(db: sqlite3.Connection) -> None:
+            db.execute(f"DELETE FROM traces WHERE {theirs}", keys)
+            turns = db.execute(f"DELETE FROM assignments WHERE {theirs} RETURNING turn", keys)
+            settle(db, [turn for (turn,) in turns])
+
+        await self.database.run(forget)
 
 
 def _record(row: tuple[Any, ...]) -> Record:

@@ -44,8 +44,8 @@ class Dispatcher:
         """Wait for it. After a crash this finds it again, finished or not."""
         ended = self._ended.setdefault(assignment.id, asyncio.Event())
         try:
+            await self._start(turn, assignment, text, quota, awaited=True)
             async with turn[Slot].lent():
-                await self._start(turn, assignment, text, quota, awaited=True)
                 while (outcome := await self._outcome_of(assignment)).status == "running":
                     await ended.wait()
                     ended.clear()
@@ -57,13 +57,23 @@ class Dispatcher:
         return outcome
 
     async def end(self, session: str, person: str | None, only: str | None = None) -> int:
-        """Stop those of one person in the chat, or everybody's, and count them."""
+        """Stop those of one person in the chat, or everybody's, and count them.
+
+        `only` picks one of them, with all that it has started.
+        """
         stopped = [record.assignment for record in await self.stored.stop(session, person, only)]
-        for assignment in stopped:
-            seats = self.lanes.seats(assignment.session)
-            own = [seat for seat in seats if seat.turn.message.assignment == assignment]
-            await self.lanes.stop(own, Ending.STOPPED)
-            self._wake(assignment)
+        seats = [
+            seat
+            for assignment in stopped
+            for seat in self.lanes.seats(assignment.session)
+            if seat.turn.message.assignment == assignment
+        ]
+        try:
+            # All at once, or one would go on with the news that its child was stopped.
+            await self.lanes.stop(seats, Ending.STOPPED)
+        finally:
+            for assignment in stopped:
+                self._wake(assignment)
         return len(stopped)
 
     async def begin(self, turn: Turn) -> bool:
