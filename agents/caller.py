@@ -38,6 +38,9 @@ class Caller:
     profile: Profile
     think: ThinkLevel | None
     asker: Asker
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    """The agent's, like `temperature`. Neither applies to `ask`, whose answer is not its own."""
 
     @property
     def has_own_tools(self) -> bool:
@@ -55,6 +58,7 @@ class Caller:
         """The next step of the asker's conversation."""
         if not self.model.abilities.images:
             messages = without_images(messages)
+        is_refused = (self.temperature, self.think) in self.model.lessons.refused_temperatures
         request = Request(
             model=self.model.id,
             key="",
@@ -63,6 +67,8 @@ class Caller:
             tools=tools,
             may_call_tools=may_call_tools,
             think=self.think,
+            temperature=None if is_refused else self.temperature,
+            max_output_tokens=self.max_output_tokens,
             conversation=self.asker.conversation,
             workspace=self.asker.workspace if self.has_own_tools and may_call_tools else None,
         )

@@ -1,6 +1,7 @@
 """What a model's refusals have taught. It lasts until a restart, since servers get reconfigured."""
 
 import re
+from collections import deque
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,11 +14,16 @@ SMALLEST_WINDOW = 1024
 SMALLEST_GUESSED_WINDOW = 4096
 """A refusal of less than this, with no figure in it, is more likely about something else."""
 SMALLEST_LIMIT = 256
+TEMPERATURES_KEPT = 256
 
 
 @dataclass
 class Lessons:
     refused_levels: set[ThinkLevel] = field(default_factory=set)
+    refused_temperatures: deque[tuple[float, ThinkLevel | None]] = field(
+        default_factory=lambda: deque(maxlen=TEMPERATURES_KEPT)
+    )
+    """Each with its thinking level, since another agent's pair may well be accepted."""
     quirks: frozenset[Quirk] = frozenset()
     _corrections: dict[str, Any] = field(default_factory=dict)
 
@@ -26,7 +32,11 @@ class Lessons:
 
     def learn(self, error: ModelError, request: Request, abilities: Abilities) -> bool:
         """Whether the request, made anew, would now avoid that failure."""
-        if error.quirk:
+        if error.quirk is Quirk.NO_TEMPERATURE:
+            if request.temperature is not None:
+                self.refused_temperatures.append((request.temperature, request.think))
+                return True
+        elif error.quirk:
             return self._add_quirk(error.quirk, request)
         match error.kind:
             case Failure.THINKING if request.think:

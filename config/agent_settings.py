@@ -10,11 +10,16 @@ from config.values import Items, Role, Seconds, Table
 
 
 class AgentSettings(Table):
+    preset: Literal["browser", "tool-builder", "agent-builder"] | None = None
+    """Supplies the keys that are not given. `agents.roster` fills them in."""
     prompt: str = ""
     model: str | None = None
     """A pin, which `/model` cannot change."""
     default_model: str | None = None
     think: ThinkLevel | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+    max_output_tokens: int | None = Field(None, ge=16, le=10_000_000)
+    """For each call. The Responses API refuses fewer than 16."""
     max_steps: int = Field(25, gt=0)
     timeout_s: Seconds = 600
     tools: ToolRules = ToolRules()

@@ -48,8 +48,10 @@ def _fill_default_agent(data: dict[str, Any]) -> None:
     agents = data.setdefault("agents", {})
     # An agent that a binding names is meant for those messages, not for everyone's.
     bound = {binding.get("agent") for binding in data.get("bindings", ()) if binding}
-    is_for_all = len(agents) == 1 and bound.isdisjoint(agents)
-    data.setdefault("default_agent", next(iter(agents)) if is_for_all else "main")
+    # Nor must turning a preset on hand it every chat.
+    own = [name for name, table in agents.items() if "preset" not in table]
+    is_for_all = len(own) == 1 and bound.isdisjoint(own)
+    data.setdefault("default_agent", own[0] if is_for_all else "main")
     if data["default_agent"] == "main":
         agents.setdefault("main", {})
 

@@ -40,6 +40,8 @@ class Quirk(Enum):
     """It refuses an output limit by any name."""
     WANTS_REASONING = auto()
     """It refuses a step of tool calls without `reasoning_content`, even another model's."""
+    NO_TEMPERATURE = auto()
+    """It refuses that temperature, at least at that thinking level."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class Request:
     quirks: Set[Quirk] = frozenset()
     workspace: Path | None = None
     """Where a CLI backend may use its own tools. With None they are off."""
+    temperature: float | None = None
+    """From 0 to 2. It is left out for a model that is known to refuse it."""
 
     @property
     def has_images(self) -> bool:

@@ -49,6 +49,12 @@ def known_abilities(model: str) -> Abilities | None:
     return next((abilities for family, abilities in _FAMILIES if family.match(name)), None)
 
 
+def takes_temperature(model: str, level: ThinkLevel | None) -> bool:
+    """OpenAI's models that can think take one only while they are told not to."""
+    known = known_abilities(model)
+    return known is None or known.think_levels == NO_THINKING or level == "off"
+
+
 def effort_for(model: str, level: ThinkLevel | None) -> Effort | None:
     """What to send for a thinking level, if anything."""
     if level != "off":

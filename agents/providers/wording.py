@@ -51,6 +51,7 @@ REASONING_MISSING = _any_of(
 )
 ABOUT_A_MESSAGE = _any_of(r"messages[.\[]\d")
 OUTPUT_LIMIT = _any_of(r"max_?(completion_|output_?|new_)?tokens")
+TEMPERATURE = _any_of(r"\btemperature\b")
 UNKNOWN_PARAMETER = _any_of(
     r"(unsupported|unknown|unrecogni[sz]ed|unexpected) (\w+ )?(param|argument|field|name|key)",
     r"not (supported|permitted|allowed)|is unsupported|extra.forbidden",
@@ -148,4 +149,6 @@ def quirk_of(kind: Failure, message: str) -> Quirk | None:
         return Quirk.OTHER_LIMIT_NAME
     if kind is Failure.SIGNATURE and REASONING_MISSING.search(message):
         return Quirk.WANTS_REASONING
+    if kind in (Failure.BAD_REQUEST, Failure.THINKING) and TEMPERATURE.search(message):
+        return Quirk.NO_TEMPERATURE
     return None

@@ -1,16 +1,6 @@
-"""Every agent there is."""
+"""Every agent there is: the config's, under what owners have defined at run time."""
 
-from config.agent_settings import AgentSettings
-from config.settings import Settings
+from agents.roster.definition import BadDefinition
+from agents.roster.roster import Entry, Roster
 
-
-class Roster:
-    def __init__(self, settings: Settings) -> None:
-        self._agents = settings.agents
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._agents)
-
-    def get(self, name: str) -> AgentSettings:
-        return self._agents.get(name) or AgentSettings()
+__all__ = ["BadDefinition", "Entry", "Roster"]

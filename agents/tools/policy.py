@@ -61,14 +61,18 @@ def check_names(settings: Settings, known: Collection[str]) -> None:
     }
     for table, rules in tables.items():
         for pattern in (*rules.deny, *(rules.allow or ())):
-            kind, colon, rest = pattern.partition(":")
-            is_mcp = bool(colon) and kind.lower() == "mcp"
-            names, wanted = (settings.mcp, rest.partition(":")[0]) if is_mcp else (known, pattern)
-            if not any(_matches(name, wanted) for name in names):
-                raise SetupError(
-                    f"`{table}` names `{pattern}`, which matches no "
-                    f"{'MCP server' if is_mcp else 'tool'}.{did_you_mean(wanted, names)}"
-                )
+            if problem := mismatch(pattern, settings, known):
+                raise SetupError(f"`{table}` names `{pattern}`, which {problem}")
+
+
+def mismatch(pattern: str, settings: Settings, known: Collection[str]) -> str | None:
+    """For a pattern that matches nothing, the rest of a sentence about it."""
+    kind, colon, rest = pattern.partition(":")
+    is_mcp = bool(colon) and kind.lower() == "mcp"
+    names, wanted = (settings.mcp, rest.partition(":")[0]) if is_mcp else (known, pattern)
+    if any(_matches(name, wanted) for name in names):
+        return None
+    return f"matches no {'MCP server' if is_mcp else 'tool'}.{did_you_mean(wanted, names)}"
 
 
 def _matches(name: str, pattern: str) -> bool:

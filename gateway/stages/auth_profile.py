@@ -8,7 +8,7 @@ from agents.keyring import Keyring, Profile, SignInFailed
 from agents.providers.errors import Failure, ModelError
 from channels.markdown import code
 from config.timing import Clock
-from gateway.facts import Candidate, ChatSettings, Preferences, with_notices
+from gateway.facts import Candidate, ChatSettings, Preferences, Route, with_notices
 from gateway.turn import Next, Turn
 from sessions.messages import AssistantMessage, SettingChange
 from sessions.session import Session
@@ -22,7 +22,7 @@ class KeyRotation:
     clock: Clock
 
     name = "auth_profile"
-    needs = (Session, ChatSettings, Preferences, Candidate, Asker)
+    needs = (Route, Session, ChatSettings, Preferences, Candidate, Asker)
     gives = (Caller,)
 
     async def __call__(self, turn: Turn, proceed: Next) -> None:
@@ -80,8 +80,9 @@ class KeyRotation:
 
 async def _proceed_renewing(profile: Profile, turn: Turn, proceed: Next) -> None:
     """A refused OAuth token is renewed once for each step, and the run's limits bound those."""
-    candidate, renewed_after = turn[Candidate], object()
-    caller = Caller(candidate.model, profile, candidate.think, turn[Asker])
+    model, think, agent = turn[Candidate].model, turn[Candidate].think, turn[Route].agent
+    caller = Caller(model, profile, think, turn[Asker], agent.temperature, agent.max_output_tokens)
+    renewed_after = object()
     while True:
         try:
             # The agent resumes from its transcript, so tools never run twice.

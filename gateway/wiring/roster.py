@@ -1,17 +1,31 @@
 """The agents, and the means to define more of them at run time."""
 
 from agents.roster import Roster
+from agents.tools.builders import agent_proposer, skill_proposer
+from gateway.commands.agent_asking import AgentAsker
+from gateway.commands.agent_editing import AgentEditor
 from gateway.commands.agents import Verb
+from gateway.commands.draft_review import DraftReview
 from gateway.wiring.parts import Base, Models, Tools
 
 
 async def make_roster(base: Base, models: Models) -> Roster:
-    return Roster(base.settings)
+    roster = Roster(base.settings, base.storage.definitions, base.clock)
+    await roster.load()
+    return roster
 
 
 def add_builder_tools(base: Base, tools: Tools) -> None:
-    pass
+    roster, toolkit = tools.delegation.roster, tools.toolkit
+    toolkit.all.add(skill_proposer(roster, tools.personas, base.home))
+    toolkit.all.add(agent_proposer(roster, base.home))
+    roster.tool_names = lambda: [*(tool.name for tool in toolkit.all), *toolkit.switched_off]
 
 
 def editing_verbs(base: Base, models: Models, tools: Tools) -> dict[str, Verb]:
-    return {}
+    roster = tools.delegation.roster
+    return {
+        **AgentEditor(roster).verbs,
+        "ask": AgentAsker(roster, tools.delegation.dispatcher).ask,
+        "review": DraftReview(tools.approvals, base.home).review,
+    }

@@ -26,7 +26,7 @@ ERROR_TYPES = {
 }
 PARAMETERS = {
     *("model", "messages", "max_tokens", "stream", "system", "tools", "tool_choice"),
-    *("thinking", "output_config", "cache_control", "metadata", "stop_sequences"),
+    *("thinking", "output_config", "cache_control", "metadata", "stop_sequences", "temperature"),
 }
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 # The thinking types and efforts that a model takes. The first match wins.
@@ -57,6 +57,7 @@ class Anthropic(ScriptedModel):
         turns = _turns(body["messages"])
         return (
             _parameter_problem(body)
+            or _temperature_problem(body)
             or _thinking_problem(body, turns)
             or _history_problem(turns)
             or self._signature_problem(body["model"], turns)
@@ -205,6 +206,18 @@ def _parameter_problem(body: Json) -> str | None:
     marked = [body, *(block for blocks in lists if isinstance(blocks, list) for block in blocks)]
     if sum(bool(block.get("cache_control")) for block in marked) > MAX_BREAKPOINTS:
         return f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control may be provided."
+    return None
+
+
+def _temperature_problem(body: Json) -> str | None:
+    if "temperature" not in body:
+        return None
+    if re.match(r"claude-(fable|mythos|[a-z]+-(4-[78]|5))", body["model"]):
+        return "`temperature` is deprecated for this model."
+    if not 0 <= body["temperature"] <= 1:
+        return "temperature: range: 0..1"
+    if body["temperature"] != 1 and body.get("thinking", {}).get("type") not in (None, "disabled"):
+        return "`temperature` may only be set to 1 when thinking is enabled."
     return None
 
 

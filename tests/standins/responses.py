@@ -14,7 +14,7 @@ from .serving import Json
 GPT = "gpt-5.5"
 PARAMETERS = {
     *("model", "input", "instructions", "stream", "store", "tools", "tool_choice"),
-    *("max_output_tokens", "reasoning", "include", "prompt_cache_key"),
+    *("max_output_tokens", "reasoning", "include", "prompt_cache_key", "temperature"),
 }
 FIELDS = {
     "message": {"type", "id", "role", "content", "status", "phase"},
@@ -200,6 +200,8 @@ def _effort_problem(body: Json) -> str | None:
         return "Unsupported parameter: 'reasoning.effort' is not supported with this model."
     if effort and effort not in efforts:
         return f"Unsupported value for 'reasoning.effort': {effort!r}."
+    if "temperature" in body and efforts and effort != "none":
+        return "Unsupported parameter: 'temperature' is not supported with this model."
     return None
 
 

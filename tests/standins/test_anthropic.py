@@ -37,7 +37,8 @@ def turns(*contents):
         ({"cache_control": {"type": "ephemeral"}}, "maximum of 4"),
         (turns([{"type": "image_url", "image_url": {"url": "data:,"}}]), "unknown type"),
         (turns([{"type": "image", "source": GIF_AS_PNG}]), "not image/png"),
-        ({"temperature": 0}, "Extra inputs"),
+        ({"seed": 0}, "Extra inputs"),
+        ({"temperature": 0, "thinking": BUDGET}, "when thinking is enabled"),
     ],
 )
 async def test_refuses(change, reason):

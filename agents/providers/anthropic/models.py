@@ -19,6 +19,8 @@ class Generation:
     thinking: Literal["never", "budget", "adaptive"]
     off: Literal["disabled", "between_tools"] = "disabled"
     """The nearest that it comes to not thinking."""
+    takes_temperature: bool = True
+    """While it does not think."""
 
 
 _claude = partial(Abilities, binds_thinking=True, improvises=False)
@@ -48,5 +50,5 @@ def generation_of(model: str) -> Generation:
         think_levels=levels,
     )
     if family == "sonnet" and version >= (5, 5):
-        return Generation(abilities, "adaptive", off="between_tools")
-    return Generation(abilities, "adaptive")
+        return Generation(abilities, "adaptive", off="between_tools", takes_temperature=False)
+    return Generation(abilities, "adaptive", takes_temperature=version == (4, 6))

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from anthropic.types import ContentBlockParam, MessageParam, ToolResultBlockParam
     from anthropic.types.message_create_params import MessageCreateParamsStreaming
 
+MAX_TEMPERATURE = 1.0
 MIN_BUDGET = 1024
 BUDGETS: dict[ThinkLevel, int] = {
     "minimal": MIN_BUDGET,
@@ -59,6 +60,10 @@ def body_of(request: Request) -> MessageCreateParamsStreaming:
         if not request.may_call_tools:
             body["tool_choice"] = {"type": "none"}
     _set_thinking(body, request, generation)
+    thinks = "thinking" in body and body["thinking"]["type"] != "disabled"
+    if request.temperature is not None and generation.takes_temperature and not thinks:
+        # The SDK's types follow the newest models, and so no longer have it.
+        cast("dict[str, Any]", body)["temperature"] = min(request.temperature, MAX_TEMPERATURE)
     return body
 
 

@@ -36,6 +36,8 @@ def body_of(request: Request) -> Json:
     config: Json = {}
     if request.max_output_tokens:
         config["maxOutputTokens"] = request.max_output_tokens
+    if request.temperature is not None:
+        config["temperature"] = request.temperature
     if request.think and generation.thinking != "never":
         config["thinkingConfig"] = _thinking(request.think, generation, request.max_output_tokens)
     return body | {"generationConfig": config} if config else body

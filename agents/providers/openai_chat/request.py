@@ -16,7 +16,7 @@ from agents.providers.openai_chat.dialects import (
     call_id_for,
     history_for,
 )
-from agents.providers.openai_models import effort_for, known_abilities
+from agents.providers.openai_models import effort_for, known_abilities, takes_temperature
 from sessions.messages import (
     AssistantMessage,
     Thinking,
@@ -53,6 +53,8 @@ def body_of(request: Request, *, openrouter: bool) -> CompletionCreateParamsStre
             body["tool_choice"] = "none"
     if effort := effort_for(request.model, request.think):
         body["reasoning_effort"] = effort
+    if request.temperature is not None and takes_temperature(request.model, request.think):
+        body["temperature"] = request.temperature
     is_openais = known_abilities(request.model) is not None
     # OpenAI's newer models refuse the old name, and many other servers know no other.
     takes_new_name = is_openais != (Quirk.OTHER_LIMIT_NAME in request.quirks)

@@ -11,7 +11,12 @@ import orjson
 from agents.providers.contract import Request
 from agents.providers.draft import Json
 from agents.providers.history import data_url, filled, taking_turns
-from agents.providers.openai_models import NO_THINKING, effort_for, known_abilities
+from agents.providers.openai_models import (
+    NO_THINKING,
+    effort_for,
+    known_abilities,
+    takes_temperature,
+)
 from agents.providers.openai_responses.draft import FORM
 from sessions.messages import (
     AssistantMessage,
@@ -52,6 +57,8 @@ def body_of(request: Request) -> ResponseCreateParamsStreaming:
             body["tool_choice"] = "none"
     if request.max_output_tokens:
         body["max_output_tokens"] = request.max_output_tokens
+    if request.temperature is not None and takes_temperature(request.model, request.think):
+        body["temperature"] = request.temperature
     if request.conversation:
         body["prompt_cache_key"] = request.conversation
     effort = effort_for(request.model, request.think)

@@ -1,0 +1,84 @@
+"""Whether a name or a value will do for an agent."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from agents.roster.definition import KEYS, BadDefinition, Values, as_settings, flattened
+from agents.tools.policy import mismatch
+from config.errors import did_you_mean
+from config.problems import suggest
+from config.settings import Settings
+from config.values import Name
+
+MODEL_KEYS = ("model", "default_model")
+LONGEST_PROMPT = 20_000
+MOST_ITEMS = 100
+
+_NAME = TypeAdapter(Name)
+
+
+def check_name(name: str) -> None:
+    with suppress(ValidationError):
+        _NAME.validate_python(name)
+        return
+    raise BadDefinition("A name is a letter or digit, then up to 63 of those, `_`, `.` or `-`.")
+
+
+def check_key(key: str) -> None:
+    if key not in KEYS:
+        raise BadDefinition(f"An agent has no setting {quoted(key)}.{suggest(key, KEYS)}")
+
+
+def checked(key: str, value: Any, settings: Settings) -> Any:
+    """The value as it is stored. A model's alias stays, so that it follows the config."""
+    check_key(key)
+    try:
+        value = flattened(as_settings({key: value}))[key]
+    except ValidationError as invalid:
+        rule = invalid.errors()[0]["msg"].replace("Input should", "must")
+        raise BadDefinition(f"`{key}` {rule.replace('String should', 'must')}.") from None
+    if key == "prompt" and len(value) > LONGEST_PROMPT:
+        raise BadDefinition(f"`prompt` must have at most {LONGEST_PROMPT:,} characters.")
+    if isinstance(value, list) and len(value) > MOST_ITEMS:
+        raise BadDefinition(f"`{key}` must have at most {MOST_ITEMS} items.")
+    if key in MODEL_KEYS and value is not None:
+        full_model_name(value, settings)
+    return value
+
+
+def full_model_name(reference: str, settings: Settings) -> str:
+    aliases = settings.models.aliases
+    provider, _, model = aliases.get(reference.lower(), reference).partition("/")
+    if not model or reference.split() != [reference]:
+        raise BadDefinition(
+            f"The model {quoted(reference)} is neither `provider/id` nor one of `models.aliases`."
+            f"{did_you_mean(reference.lower(), aliases)}"
+        )
+    if provider.lower() not in settings.providers:
+        raise BadDefinition(
+            f"The model {quoted(reference)} needs a provider that is not configured."
+            f"{suggest(provider, settings.providers)}"
+        )
+    return f"{provider.lower()}/{model}"
+
+
+def unknown_agents(values: Values, known: Collection[str]) -> Iterator[str]:
+    for key in ("delegates", "talks_to"):
+        for name in values.get(key) or ():
+            if name not in known:
+                yield f"`{key}` names {quoted(name)}, which is no agent.{did_you_mean(name, known)}"
+
+
+def unknown_tools(values: Values, settings: Settings, known: Collection[str]) -> Iterator[str]:
+    for key in ("tools.allow", "tools.deny"):
+        for pattern in values.get(key) or ():
+            if problem := mismatch(pattern, settings, known):
+                yield f"`{key}` names {quoted(pattern)}, which {problem}"
+
+
+def quoted(text: str) -> str:
+    """A short code span that no text can break out of."""
+    return f"`{''.join(c if c.isprintable() and c != '`' else '?' for c in text[:80]) or ' '}`"
