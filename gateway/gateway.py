@@ -13,6 +13,8 @@ from config.settings import TERMINAL, TERMINAL_USER
 from config.timing import Clock
 from gateway.courier import Courier
 from gateway.intake import Intake
+from gateway.schedules.hooks import Hooks
+from gateway.schedules.scheduler import Scheduler
 from gateway.supervisor import Supervisor
 from gateway.trace import Trace
 from gateway.updates import Done, Shown, Updates
@@ -32,10 +34,13 @@ class Gateway:
     terminal: TerminalChannel
     intake: Intake
     courier: Courier
-    scheduler: object
-    hooks: object
+    scheduler: Scheduler
+    hooks: Hooks
     clock: Clock
     started: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def __post_init__(self) -> None:
+        self.hooks.check()  # By now the plugins have added their tools.
 
     async def run(self) -> None:
         """Take up what was left open, and then receive until cancelled."""
@@ -46,6 +51,7 @@ class Gateway:
         self.started.set()
         async with asyncio.TaskGroup() as group:
             group.create_task(self._keep_pruning())
+            group.create_task(self.scheduler.run())
             for supervisor in self.channels.values():
                 group.create_task(supervisor.run(self.intake.accept))
 

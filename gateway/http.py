@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from channels.contract import WebRequest
 from config.values import Name
 from gateway.gateway import Gateway
+from gateway.schedules.hooks import LARGEST_PAYLOAD, TooManyCalls
 
 LARGEST_BODY = 1_000_000
 
@@ -26,11 +27,9 @@ class ChatRequest(BaseModel):
 
 def make_app(gateway: Gateway, tokens: Sequence[str]) -> FastAPI:
     async def require_token(request: Request) -> None:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        known = any(secrets.compare_digest(given.encode(), token.encode()) for token in tokens)
-        if scheme.lower() != "bearer" or not known:
-            detail = "Send the server's token as `Authorization: Bearer TOKEN`."
-            raise HTTPException(401, detail, headers={"WWW-Authenticate": "Bearer"})
+        given = _bearer(request).encode()
+        if not any(secrets.compare_digest(given, token.encode()) for token in tokens):
+            raise _unauthorised("the server's")
 
     app = FastAPI(title="Tidegate", openapi_url=None)
     private = APIRouter(dependencies=[Depends(require_token)])
@@ -51,6 +50,23 @@ def make_app(gateway: Gateway, tokens: Sequence[str]) -> FastAPI:
         body = await _bounded_body(request)
         answer = await gateway.webhook(name, WebRequest(dict(request.headers), body))
         return Response(answer.body, answer.status, media_type=answer.content_type)
+
+    @app.post("/hooks/{name}", status_code=202)
+    async def hook(name: str, request: Request) -> dict[str, str]:
+        if not gateway.hooks.admits(name, _bearer(request)):
+            raise _unauthorised("this hook's")
+        if not (key := request.headers.get("idempotency-key", "").strip()):
+            detail = "Send an `Idempotency-Key` header: new for each event, the same for a retry."
+            raise HTTPException(400, detail)
+        if not gateway.started.is_set():
+            raise HTTPException(503, "It is starting. Try again.", headers={"Retry-After": "5"})
+        body = await _bounded_body(request, LARGEST_PAYLOAD)
+        try:
+            is_new = await gateway.hooks.receive(name, key, body)
+        except TooManyCalls as refusal:
+            wait = {"Retry-After": str(refusal.retry_after)}
+            raise HTTPException(429, str(refusal), headers=wait) from None
+        return {"status": "accepted" if is_new else "duplicate"}
 
     @private.post("/api/chat")
     async def chat(request: Request) -> StreamingResponse:
@@ -77,10 +93,20 @@ def _health(gateway: Gateway) -> dict[str, Any]:
     return {"status": status if gateway.started.is_set() else "starting", "channels": channels}
 
 
-async def _bounded_body(request: Request) -> bytes:
+def _bearer(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token if scheme.lower() == "bearer" else ""
+
+
+def _unauthorised(whose: str) -> HTTPException:
+    detail = f"Send {whose} token as `Authorization: Bearer TOKEN`."
+    return HTTPException(401, detail, headers={"WWW-Authenticate": "Bearer"})
+
+
+async def _bounded_body(request: Request, most: int = LARGEST_BODY) -> bytes:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > LARGEST_BODY:
-            raise HTTPException(413, f"The body is over {LARGEST_BODY} bytes. Send less at once.")
+        if len(body) > most:
+            raise HTTPException(413, f"The body is over {most} bytes. Send less at once.")
     return bytes(body)

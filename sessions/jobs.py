@@ -1,13 +1,178 @@
-"""Scheduled jobs."""
+"""Scheduled jobs, and the time zone that each person's jobs are in."""
 
-from dataclasses import dataclass
+import sqlite3
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Literal
+
+import orjson
+from pydantic import TypeAdapter
 
 from sessions.database import Database
+from sessions.envelope import Incoming
+
+Kind = Literal["reminder", "prompt", "heartbeat"]
+Notice = Literal["nothing", "result", "trouble", "pause"]
+"""What the chat is told of a run."""
+
+
+@dataclass(frozen=True)
+class When:
+    """Once at `start`; or from then on, `every` so many seconds; or by `cron`."""
+
+    zone: str
+    """An IANA name. Empty means the host's."""
+    start: float = 0
+    every: float = 0
+    cron: str = ""
+    hours: str = ""
+    """As "08:00-22:00". A run outside them is put off until they begin."""
+
+    @property
+    def repeats(self) -> bool:
+        return bool(self.every or self.cron)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    id: str
+    person: str
+    origin: Incoming
+    """Its runs follow this up, so they have its sender and its chat."""
+    kind: Kind
+    text: str
+    when: When
+    due: float | None
+    """None while it is paused, or once it has nothing left to do."""
+    outside: bool = False
+    """Outside content may have shaped its text."""
+    paused: str = ""
+    """Why, as a clause."""
+    fired: float = 0
+    """When it last fell due."""
+    run: str = ""
+    """The id of its newest assignment."""
+    last: str = ""
+    """How its last run ended: an assignment's status, or "missed"."""
+    failures: int = 0
+    """In a row."""
+    notices: dict[str, Notice] = field(default_factory=dict)
+    """For its newest runs, by the turn that judged each, so that a replay says the same."""
+
+    @property
+    def is_over(self) -> bool:
+        return self.due is None and not self.paused
+
+
+_JOB = TypeAdapter(Job)
+_ZONE = "zone "
+"""Begins the id of a row that holds a person's zone, and no job."""
+_OVER = "due IS NULL AND json_extract(CAST(job AS TEXT), '$.paused') = ''"
+_IN_CHANNELS = (
+    "json_extract(CAST(job AS TEXT), '$.origin.address.channel')"
+    " IN (SELECT value FROM json_each(?))"
+)
 
 
 @dataclass(frozen=True)
 class Jobs:
     database: Database
 
+    async def add(self, job: Job, most: int) -> bool:
+        """Whether it is stored, now or earlier. A person has `most` that are not over."""
+
+        def add(db: sqlite3.Connection) -> bool:
+            if _get(db, job.id):
+                return True
+            theirs = db.execute(
+                f"SELECT count(*) FROM jobs WHERE person = ? AND NOT ({_OVER})"
+                " AND json_extract(CAST(job AS TEXT), '$.kind') IN ('reminder', 'prompt')",
+                (job.person,),
+            )
+            if theirs.fetchone()[0] >= most:
+                return False
+            _put(db, job)
+            return True
+
+        return await self.database.run(add)
+
+    async def put(self, job: Job) -> None:
+        await self.database.run(lambda db: _put(db, job))
+
+    async def get(self, job: str) -> Job | None:
+        return await self.database.run(lambda db: _get(db, job))
+
+    async def change(self, job: str, change: Callable[[Job], Job]) -> Job | None:
+        """Read and write in one step. `change` runs on another thread, and perhaps twice."""
+
+        def apply(db: sqlite3.Connection) -> Job | None:
+            if before := _get(db, job):
+                _put(db, after := change(before))
+                return after
+            return None
+
+        return await self.database.run(apply)
+
+    async def of(self, names: Collection[str]) -> list[Job]:
+        """Soonest first."""
+        rows = await self.database.execute(
+            "SELECT job FROM jobs WHERE person IN (SELECT value FROM json_each(?))"
+            " AND id != ? || person ORDER BY due IS NULL, due, id",
+            *(_listed(names), _ZONE),
+        )
+        return [_JOB.validate_json(raw) for (raw,) in rows]
+
+    async def due(self, now: float, channels: Collection[str], most: int) -> list[Job]:
+        rows = await self.database.execute(
+            f"SELECT job FROM jobs WHERE due <= ? AND {_IN_CHANNELS} ORDER BY due LIMIT ?",
+            *(now, _listed(channels), most),
+        )
+        return [_JOB.validate_json(raw) for (raw,) in rows]
+
+    async def next_due(self, channels: Collection[str]) -> float | None:
+        rows = await self.database.execute(
+            f"SELECT due FROM jobs WHERE due IS NOT NULL AND {_IN_CHANNELS} ORDER BY due LIMIT 1",
+            _listed(channels),
+        )
+        return rows[0][0] if rows else None
+
+    async def remove(self, job: str) -> None:
+        await self.database.execute("DELETE FROM jobs WHERE id = ?", job)
+
+    async def prune(self, before: float) -> None:
+        """One that is over stays for a while, since the turn that posts it may be replayed."""
+        await self.database.execute(
+            f"DELETE FROM jobs WHERE {_OVER} AND json_extract(CAST(job AS TEXT), '$.fired') < ?",
+            before,
+        )
+
+    async def zone(self, person: str) -> str:
+        rows = await self.database.execute("SELECT job FROM jobs WHERE id = ?", _ZONE + person)
+        return orjson.loads(rows[0][0])["zone"] if rows else ""
+
+    async def keep_zone(self, person: str, zone: str, *, chosen: bool) -> None:
+        """A zone that one job happened to name does not replace one that the person chose."""
+        await self.database.execute(
+            "INSERT INTO jobs (id, person, job) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE"
+            " SET job = excluded.job WHERE ? OR NOT json_extract(CAST(job AS TEXT), '$.chosen')",
+            *(_ZONE + person, person, orjson.dumps({"zone": zone, "chosen": chosen}), chosen),
+        )
+
     async def forget(self, person: str) -> None:
         await self.database.execute("DELETE FROM jobs WHERE person = ?", person)
+
+
+def _get(db: sqlite3.Connection, job: str) -> Job | None:
+    row = db.execute("SELECT job FROM jobs WHERE id = ?", (job,)).fetchone()
+    return _JOB.validate_json(row[0]) if row else None
+
+
+def _put(db: sqlite3.Connection, job: Job) -> None:
+    db.execute(
+        "INSERT OR REPLACE INTO jobs (id, person, job, due) VALUES (?, ?, ?, ?)",
+        (job.id, job.person, orjson.dumps(job), job.due),
+    )
+
+
+def _listed(values: Collection[str]) -> str:
+    return orjson.dumps(list(values)).decode()

@@ -1,0 +1,116 @@
+"""`/jobs`: the sender's reminders and timed tasks in this chat."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+
+from agents.tools.schedule import SCHEDULE, Wish
+from channels.markdown import code
+from gateway.authority import TurnAuthority
+from gateway.commands.registry import Command, first_word
+from gateway.facts import Person
+from gateway.schedules.book import NO_JOBS, Book, is_in_chat, pick
+from gateway.schedules.heartbeat import CHECKLIST, HEARTBEAT
+from gateway.schedules.runs import Runs
+from gateway.schedules.times import spoken
+from gateway.schedules.wishes import LENGTH, MOMENT, Unschedulable, read_zone
+from gateway.schedules.words import summary
+from gateway.turn import Turn
+from sessions.jobs import Job
+
+TIMES = {
+    "in": rf"(?P<delay>{LENGTH.pattern})",
+    "at": rf"(?P<at>{MOMENT.pattern})",
+    "every": rf"(?P<every>{LENGTH.pattern})(?: at (?P<at>{MOMENT.pattern}))?",
+}
+"""What follows each verb."""
+
+
+@dataclass(frozen=True)
+class JobsDesk:
+    book: Book
+    runs: Runs
+
+    @property
+    def command(self) -> Command:
+        return Command("jobs", "list, add, pause or remove reminders and timed tasks", self.run)
+
+    async def run(self, turn: Turn, argument: str) -> str:
+        verb, rest = first_word(argument)
+        try:
+            match verb := verb.lower():
+                case "" | "list":
+                    lines = [f"- {summary(job)}" for job in await self._visible(turn)]
+                    return "\n".join([*(lines or [NO_JOBS]), "", self._usage(turn)])
+                case "in" | "at" | "every":
+                    return await self._remind(turn, verb, rest)
+                case "zone":
+                    return await self._zone(turn, rest)
+                case "pause" | "resume" | "remove" | "run":
+                    return await self._manage(turn, verb, pick(await self._visible(turn), rest))
+        except Unschedulable as refusal:
+            return str(refusal)
+        return f"That is not something I can do with jobs. {self._usage(turn)}"
+
+    async def _visible(self, turn: Turn) -> list[Job]:
+        person, message = turn[Person], turn.message
+        jobs = await self.book.here(person.name, message)
+        heartbeat = await self.book.jobs.get(HEARTBEAT) if person.role == "owner" else None
+        if heartbeat and (not message.group or is_in_chat(heartbeat, message)):
+            jobs.append(heartbeat)
+        return jobs
+
+    async def _remind(self, turn: Turn, verb: str, rest: str) -> str:
+        await self._permit(turn)
+        match = re.fullmatch(rf"(?>{TIMES[verb]}),?\s+(?P<reminder>.+)", rest, re.I | re.S)
+        if match is None:
+            return f"Give a time, and then the text. {self._usage(turn)}"
+        parts = match.groupdict("")
+        wish = Wish(**{key: parts.get(key, "") for key in ("reminder", "at", "delay", "every")})
+        person, message = turn[Person].name, turn.message
+        job = await self.book.add(turn.id, person, message, wish, outside=message.group)
+        return f"Added {summary(job)}"
+
+    async def _zone(self, turn: Turn, name: str) -> str:
+        person = turn[Person].name
+        if name:
+            await self._permit(turn)
+            zone = await asyncio.to_thread(read_zone, name)
+            await self.book.jobs.keep_zone(person, zone, chosen=True)
+        now = spoken(self.book.clock(), await self.book.zone_of(person))
+        return f"For your new jobs it is now {now}. Older ones keep their zone."
+
+    async def _manage(self, turn: Turn, verb: str, job: Job) -> str:
+        if verb == "remove":
+            if job.kind == "heartbeat":
+                return "Pause the heartbeat, or take `[heartbeat]` out of the config."
+            await self.book.remove(job)
+            return f"Removed {code(job.id)}."
+        if verb != "pause" and job.kind != "heartbeat":
+            await self._permit(turn)
+        if verb == "run":
+            return await self._run_now(turn, job)
+        changed = await (self.book.pause(job) if verb == "pause" else self.book.resume(job))
+        return summary(changed or job)
+
+    async def _run_now(self, turn: Turn, job: Job) -> str:
+        if await self.runs.is_going(job):
+            return "Its last run is still going."
+        if job.origin.address.channel not in self.book.scheduler.channels:
+            return "Its channel is not running."
+        if not (started := await self.book.scheduler.start(job, f"for {turn.id}")):
+            return f"{code(CHECKLIST)} in the agent's folder holds nothing to check."
+        turn.trace.followed_by += started
+        return f"Running {code(job.id)} now."
+
+    async def _permit(self, turn: Turn) -> None:
+        if rule := await TurnAuthority(self.runs.rights, turn).refusal(SCHEDULE, "member"):
+            raise Unschedulable(f"You cannot schedule anything here, since {rule}.")
+
+    def _usage(self, turn: Turn) -> str:
+        jobs = f"{self.runs.prefix(turn)}jobs"
+        return (
+            f"Set a reminder with `{jobs} in 20m TEXT`, `{jobs} at 18:30 TEXT` or "
+            f"`{jobs} every 2h TEXT`, or just ask me. `{jobs}` also takes `pause ID`, "
+            "`resume ID`, `run ID`, `remove ID` and `zone Europe/Lisbon`."
+        )

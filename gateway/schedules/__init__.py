@@ -1,0 +1,1 @@
+"""Turns that nobody typed: jobs, the heartbeat and webhooks."""

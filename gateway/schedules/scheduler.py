@@ -1,0 +1,122 @@
+"""Turns each job that falls due into a message, and sleeps until the next."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field, replace
+
+from config.settings import Settings
+from config.timing import Clock, wait_for
+from gateway.groups import Groups
+from gateway.intake import Intake
+from gateway.people import People
+from gateway.schedules.heartbeat import HEARTBEAT, Heartbeat
+from gateway.schedules.times import is_active, next_run
+from gateway.trace import Trace
+from sessions.envelope import Errand, Incoming
+from sessions.jobs import Job, Jobs
+from sessions.storage import KEEP_SECONDS
+
+DUE, MISSED = "job", "missed job"
+"""The kinds of errand that it makes."""
+LONGEST_NAP = 30
+"""The wall clock can jump, and the loop's own stands still while the machine is suspended."""
+PRUNE_SECONDS = 3600
+MOST_AT_ONCE = 100
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    settings: Settings
+    jobs: Jobs
+    heartbeat: Heartbeat | None
+    intake: Intake
+    people: People
+    groups: Groups
+    channels: tuple[str, ...]
+    """Those that are running. The jobs of any other wait."""
+    clock: Clock
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set it when a job may be due sooner than was known."""
+    _ticking: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def run(self) -> None:
+        prune_at = self.clock() + PRUNE_SECONDS  # Not at once: turns that resume need their jobs.
+        while True:
+            self.changed.clear()
+            nap: float = LONGEST_NAP
+            try:
+                if self.clock() > prune_at:
+                    prune_at = self.clock() + PRUNE_SECONDS
+                    await self.jobs.prune(self.clock() - KEEP_SECONDS)
+                await self.tick()
+                if (due := await self.jobs.next_due(self.channels)) is not None:
+                    nap = min(nap, due - self.clock())
+            except Exception:
+                log.exception("Jobs could not be started. The next try is in %d s", nap)
+            await wait_for(self.changed, nap)
+
+    async def tick(self) -> None:
+        """Start what is due by the clock."""
+        async with self._ticking:
+            now = self.clock()
+            await self._follow_config(now)
+            due = await self.jobs.due(now, self.channels, MOST_AT_ONCE)
+            firing = (self._fire(job, now) for job in due)
+            for outcome in await asyncio.gather(*firing, return_exceptions=True):
+                if outcome:  # Only now, so that one bad job holds up no other.
+                    raise outcome
+
+    async def start(self, job: Job, occasion: str) -> list[asyncio.Task[Trace]]:
+        """Once for each occasion. A heartbeat with nothing to check gets no turn."""
+        text = job.text
+        if job.kind == "heartbeat":
+            text = await self.heartbeat.checklist() if self.heartbeat else ""
+        return await self._send(job, occasion, Errand(DUE, job.id), text) if text else []
+
+    async def _fire(self, job: Job, now: float) -> None:
+        if not await self._is_admitted(job.origin):
+            log.info("Job %s is paused: %s is no longer admitted there.", job.id, job.person)
+            why = "its sender was no longer admitted here"
+            await self.jobs.change(job.id, lambda stored: replace(stored, due=None, paused=why))
+            return
+        # A repeating job is in time if any of the runs that it missed is.
+        recent = next_run(job.when, earliest := now - self.settings.schedules.grace_minutes * 60)
+        due = job.due or now
+        if due >= earliest or (recent is not None and recent <= now):
+            if is_active(job.when, now):
+                await self.start(job, repr(due))
+        elif job.kind != "heartbeat":
+            await self._send(job, repr(due), Errand(MISSED, f"{job.id} {due}"), job.text)
+        following = next_run(job.when, now)
+
+        def advance(stored: Job) -> Job:
+            """Unless it was paused meanwhile."""
+            return replace(stored, due=following, fired=now) if stored.due == due else stored
+
+        # Last, so that a crash repeats the message, which the inbox takes only once.
+        await self.jobs.change(job.id, advance)
+
+    async def _send(
+        self, job: Job, occasion: str, errand: Errand, text: str
+    ) -> list[asyncio.Task[Trace]]:
+        message = job.origin.follow_up(f"job {job.id} {occasion}", errand, text)
+        return await self.intake.accept([message])
+
+    async def _is_admitted(self, origin: Incoming) -> bool:
+        """Otherwise its message would be refused before anything could pause the job."""
+        if origin.group:
+            return self.groups.allows(origin)
+        channel = self.settings.channels.get(origin.address.channel)
+        if channel and channel.dm_policy == "disabled":
+            return False
+        return await self.people.identify(origin.sender, origin.address.channel) is not None
+
+    async def _follow_config(self, now: float) -> None:
+        stored = await self.jobs.get(HEARTBEAT)
+        if self.heartbeat is None:
+            if stored:
+                await self.jobs.remove(HEARTBEAT)
+        elif (job := self.heartbeat.as_job(stored, now)) != stored:
+            await self.jobs.put(job)
