@@ -48,8 +48,8 @@ def _fill_default_agent(data: dict[str, Any]) -> None:
     agents = data.setdefault("agents", {})
     # An agent that a binding names is meant for those messages, not for everyone's.
     bound = {binding.get("agent") for binding in data.get("bindings", ()) if binding}
-    # Nor must turning a preset on hand it every chat.
-    own = [name for name, table in agents.items() if "preset" not in table]
+    # Nor must adding a specialist hand it every chat.
+    own = [name for name, table in agents.items() if not {"preset", "description"} & table.keys()]
     is_for_all = len(own) == 1 and bound.isdisjoint(own)
     data.setdefault("default_agent", own[0] if is_for_all else "main")
     if data["default_agent"] == "main":

@@ -39,9 +39,6 @@ class Gateway:
     clock: Clock
     started: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def __post_init__(self) -> None:
-        self.hooks.check()  # By now the plugins have added their tools.
-
     async def run(self) -> None:
         """Take up what was left open, and then receive until cancelled."""
         await self.courier.resume()

@@ -9,6 +9,7 @@ from agents import prompts
 from agents.caller import Caller
 from agents.tools.toolbox import clip
 from channels.contract import Channel, SendError
+from channels.markdown import code
 from config.home import Home
 from config.settings import Settings
 from gateway.attachments import Attachments, Opened
@@ -96,6 +97,9 @@ class Questions:
         request = await self.approvals.get(turn.message.approval)
         if request is None:
             return Asked([], ["That request has been withdrawn."], answerable=False)
+        if request.verdict in (None, "lapsed"):
+            words = f"No owner answered in time, so {code(request.tool)} was not run."
+            return Asked([], [words], answerable=False)
         is_approved = request.verdict != "deny"
         news = self.of(turn.saying(prompts.decision(request.tool, approved=is_approved)))
         call = ToolCall(f"approved_{request.id}", request.tool, request.arguments)

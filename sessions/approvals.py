@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from sessions.database import Database
 from sessions.envelope import Incoming
 
-Verdict = Literal["once", "always", "deny"]
+Verdict = Literal["once", "always", "deny", "lapsed"]
 
 _INCOMING = TypeAdapter(Incoming)
 _COLUMNS = (
@@ -69,6 +69,14 @@ class Approvals:
             *(now, person),
         )
         return [_approval(row) for row in rows]
+
+    async def overdue(self, now: float) -> list[Approval]:
+        query = f"SELECT {_COLUMNS} FROM approvals WHERE verdict IS NULL AND expires <= ?"
+        return [_approval(row) for row in await self.database.execute(query, now)]
+
+    async def lapse(self, request: Approval) -> None:
+        query = "UPDATE approvals SET verdict = 'lapsed' WHERE id = ? AND verdict IS NULL"
+        await self.database.execute(query, request.id)
 
     async def decide(
         self, request: Approval, verdict: Verdict, message: str, now: float, good_until: float

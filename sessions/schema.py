@@ -133,7 +133,7 @@ MIGRATIONS = (
         scope      TEXT,
         expires    REAL NOT NULL,
         after_outside INTEGER NOT NULL,
-        verdict    TEXT,                      -- once, always or deny
+        verdict    TEXT,                      -- once, always, deny or lapsed
         decided_in TEXT,
         used       INTEGER NOT NULL DEFAULT 0
     );

@@ -33,4 +33,4 @@ class AgentAsker:
         work = assign(turn, name, "sub-agent", task, agent=agent, deny=NOT_FOR_SUB_AGENTS)
         outcome = await self.dispatcher.run(turn, work, task)
         state = "" if outcome.status == "done" else f"{code(agent)} {STATES[outcome.status]}."
-        yield Block(f"{state}\n\n{outcome.result}".strip())
+        yield Block(f"{state}\n\n{outcome.result}".strip(), outside=outcome.outside)

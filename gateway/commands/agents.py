@@ -43,15 +43,10 @@ class AgentsDesk:
 
     async def _work(self, turn: Turn) -> str:
         records = await self.delegation.dispatcher.stored.newest(turn[Route].root, MOST_SHOWN)
-        approvals = self.delegation.rights.approvals
-        pending = await approvals.stored.pending(approvals.clock())
-        asking = {each.origin.assignment.id for each in pending if each.origin.assignment}
-        lines = []
-        for record in records:
-            work, state = record.assignment, headline(record)
-            if record.outcome.status == "waiting" and work.id not in asking:
-                state += ", but its request has expired"
-            lines.append(f"- {code(work.id)}: {state} ({code(work.agent)})")
+        lines = (
+            f"- {code(each.assignment.id)}: {headline(each)} ({code(each.assignment.agent)})"
+            for each in records
+        )
         return "\n".join(lines) or "No sub-agent has worked for this chat lately."
 
     def _specialists(self, turn: Turn) -> str:

@@ -44,7 +44,8 @@ class Approve:
         now = self.desk.clock()
         good_until = now + self.desk.minutes * 60
         if not await self.desk.stored.decide(request, verdict, turn.id, now, good_until):
-            return "That has been answered already." if request.verdict else "That has expired."
+            is_late = request.verdict in (None, "lapsed")
+            return "That has expired." if is_late else "That has been answered already."
         # Its id is fixed, so a replay of this command starts nothing twice.
         started = await self.intake.accept([request.origin])
         if request.origin.address == turn.message.address:

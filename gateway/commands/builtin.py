@@ -16,7 +16,7 @@ from gateway.commands.preferences import PreferenceDesk
 from gateway.commands.registry import MEMBERS_ONLY, Command, Commands
 from gateway.facts import ChatSettings, Person, Route, is_group_guest
 from gateway.groups import Groups
-from gateway.lanes import Ending, Lanes
+from gateway.lanes import Ending, Lanes, Seat
 from gateway.trace import TraceLog, describe
 from gateway.turn import Purpose, Turn
 from sessions.assignments import Assignments
@@ -122,8 +122,9 @@ class Builtins:
         if not turn.message.written_at.thread:
             # A question asked in the chat may be running in a thread that was opened for it.
             key = turn[Route].chat_key or key
-            in_threads = [s for s in self.lanes.in_threads(key) if s.turn[Person] == turn[Person]]
-        seats = self.lanes.seats(key)
+            in_threads = self._stoppable(self.lanes.in_threads(key))
+            in_threads = [seat for seat in in_threads if seat.turn[Person] == turn[Person]]
+        seats = self._stoppable(self.lanes.seats(key))
         here = [s for s in seats if s.turn[Person] == turn[Person] or not is_group_guest(turn)]
         await asyncio.gather(
             self.lanes.stop(here, Ending.STOPPED),
@@ -140,6 +141,10 @@ class Builtins:
         if any(ended):
             return f"Stopped, along with other work or requests for approval ({sum(ended)})."
         return "Stopped."
+
+    def _stoppable(self, seats: list[Seat]) -> list[Seat]:
+        """A reminder or a finished result that waits for the lane is still delivered."""
+        return [seat for seat in seats if seat.turn.purpose is not Purpose.POST]
 
     async def trace(self, turn: Turn, assignment: str) -> str:
         turn.trace.session = None  # Or looking at the last turn would make this the last turn.

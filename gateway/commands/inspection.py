@@ -10,7 +10,7 @@ from agents.sizing import BYTES_PER_TOKEN, estimate, tokens_in_use
 from channels.markdown import code
 from gateway.choice import Chooser
 from gateway.commands.registry import Command
-from gateway.facts import Person
+from gateway.facts import Person, Route
 from gateway.outfit import Outfitter
 from gateway.toolkit import Toolkit
 from gateway.turn import Turn
@@ -40,7 +40,9 @@ class Inspection:
 
     async def tools(self, turn: Turn, _: str) -> str:
         policy = self.outfitter.rights.policy(turn, turn[Person].role)
-        verdicts = {t.name: policy.refusal(t.name, t.role, t.leads_to) for t in self.toolkit.all}
+        agent = turn[Route].agent
+        tools = (t for t in self.toolkit.all if not t.offered_to or t.offered_to(agent))
+        verdicts = {t.name: policy.refusal(t.name, t.role, t.leads_to) for t in tools}
         verdicts |= self.toolkit.switched_off
         allowed = ", ".join(code(name) for name, rule in verdicts.items() if rule is None)
         lines = [f"**Allowed:** {allowed or 'none'}"]

@@ -24,7 +24,7 @@ CONFIRM_MINUTES = 10
 
 WHAT_GOES = (
     "your notes, our direct conversations on every channel with their files, settings and traces, "
-    "and your approvals"
+    "and your jobs, plans and approvals"
 )
 WHAT_REMAINS = (
     "These remain: what you said in groups and the groups' notes, the spending ledger, your "

@@ -39,7 +39,8 @@ class PlanRunner:
                         return
             await self.saved.save(turn, plan)
         answer = plan.results[plan.done[-1].key]
-        yield Block(answer if plan.only_answers else f"{plan_words.checklist(plan)}\n\n{answer}")
+        checklist = "" if plan.only_answers else f"{plan_words.checklist(plan)}\n\n"
+        yield Block(checklist + answer, outside=plan.outside)
         await self.saved.remove(plan)  # Only now, with the answer in the transcript.
 
     async def _draft(self, turn: Turn, plan: Plan) -> Events:

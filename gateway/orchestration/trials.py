@@ -65,7 +65,7 @@ class Trials:
             yield Block(f"The check failed in {trial}. {plain(lesson)}", f"lesson {trial}", False)
             state.lessons, state.verdict = [*state.lessons, lesson], None
             await self.saved.save(turn, state)
-        yield Block(f"{ending}\n\n{outcome.result}")
+        yield Block(f"{ending}\n\n{outcome.result}", outside=state.outside)
         await self.saved.remove(state)  # Only now, with the answer in the transcript.
 
     async def _try(self, turn: Turn, state: Reflection) -> Outcome:

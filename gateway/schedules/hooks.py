@@ -24,7 +24,7 @@ from gateway.rate_limit import RateLimit, Verdict
 from gateway.toolkit import Toolkit
 from gateway.turn import Turn
 from sessions.envelope import MADE_HERE, Errand, Incoming
-from sessions.hook_calls import HookCalls
+from sessions.inbox import Inbox
 
 CALLED, ANSWERED = "hook", "hook's end"
 """Its kinds of errand."""
@@ -50,7 +50,7 @@ class Hook:
 class Hooks:
     settings: Settings
     hooks: Mapping[str, Hook]
-    calls: HookCalls
+    inbox: Inbox
     toolkit: Toolkit
     intake: Intake
     dispatcher: Dispatcher
@@ -80,9 +80,9 @@ class Hooks:
         task = hook_task(name, hook.settings.prompt, self.masked.mask(decoded(body)).strip())
         message = hook.origin.follow_up(series + _digest(key), Errand(CALLED, name), task)
         async with hook.admitting:
-            if await self.calls.is_known(message.id):
+            if await self.inbox.is_known(message.id):
                 return False
-            if await self.calls.count_open(MADE_HERE + series) >= hook.settings.max_open_runs:
+            if await self.inbox.count_open(MADE_HERE + series) >= hook.settings.max_open_runs:
                 raise TooManyCalls("Earlier calls are still being worked on.", BUSY_SECONDS)
             if hook.rate.judge(name, self.clock()) is not Verdict.ALLOWED:
                 most = hook.settings.calls_per_minute

@@ -101,9 +101,7 @@ class Runs:
 
     async def is_going(self, job: Job) -> bool:
         record = await self.dispatcher.stored.get(job.run) if job.run else None
-        if record and record.outcome.status == "waiting":  # It stays so if no owner ever answers.
-            return self.clock() < record.started + self.rights.approvals.minutes * 60
-        return record is not None and record.outcome.status == "running"
+        return record is not None and record.outcome.status in ("running", "waiting")
 
     async def _refusal(self, turn: Turn, job: Job) -> str | None:
         """The heartbeat has its leave from the config, and not from the tool."""

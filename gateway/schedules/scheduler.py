@@ -1,4 +1,4 @@
-"""Turns each job that falls due into a message, and sleeps until the next."""
+"""Turns each job that falls due, and each lapsed approval, into a message."""
 
 import asyncio
 import logging
@@ -12,6 +12,7 @@ from gateway.people import People
 from gateway.schedules.heartbeat import HEARTBEAT, Heartbeat
 from gateway.schedules.times import is_active, next_run
 from gateway.trace import Trace
+from sessions.approvals import Approvals
 from sessions.envelope import Errand, Incoming
 from sessions.jobs import Job, Jobs
 from sessions.storage import KEEP_SECONDS
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 class Scheduler:
     settings: Settings
     jobs: Jobs
+    approvals: Approvals
     heartbeat: Heartbeat | None
     intake: Intake
     people: People
@@ -62,6 +64,10 @@ class Scheduler:
         async with self._ticking:
             now = self.clock()
             await self._follow_config(now)
+            for request in await self.approvals.overdue(now):
+                if request.origin.address.channel in self.channels:
+                    await self.intake.accept([request.origin])
+                    await self.approvals.lapse(request)
             due = await self.jobs.due(now, self.channels, MOST_AT_ONCE)
             firing = (self._fire(job, now) for job in due)
             for outcome in await asyncio.gather(*firing, return_exceptions=True):

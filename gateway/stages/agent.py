@@ -22,7 +22,7 @@ from gateway.outfit import Outfitter
 from gateway.questions import Questions
 from gateway.turn import Next, Purpose, Reply, Turn
 from sessions.inbox import Receipt
-from sessions.messages import AssistantMessage, Text, ToolCall, UserMessage
+from sessions.messages import AssistantMessage, Message, Text, ToolCall, UserMessage
 from sessions.session import Journal, Scratch, Session
 
 
@@ -70,19 +70,25 @@ class Agent:
 
     async def _workflow(self, turn: Turn) -> Events:
         """The chat's history gets the request and the last word, but not the work between."""
-        session, asked = turn[Session], await self.questions.gather(turn)
+        asked = await self.questions.gather(turn)
         if asked.complaints:
             yield Block("\n\n".join(asked.complaints), key="files", final=not asked.answerable)
         if not asked.answerable:
             return
-        for question in asked.questions:
-            await session.append(replace(question, turn=turn.id, at=self.clock()))
+        if asked.questions:
+            await self._record(turn, asked.questions)
         async with aclosing(turn[Workflow].run(turn)) as events:
             async for event in events:
                 if isinstance(event, Block) and event.final:
-                    words = (Text(event.text),)
-                    await session.append(AssistantMessage(words, turn=turn.id, at=self.clock()))
+                    said: list[Message] = [AssistantMessage((Text(event.text),))]
+                    if event.outside:
+                        said.insert(0, UserMessage(prompts.FROM_OUTSIDE, outside=True))
+                    await self._record(turn, said)
                 yield event
+
+    async def _record(self, turn: Turn, messages: Sequence[Message]) -> None:
+        now = self.clock()
+        await turn[Session].append(*(replace(each, turn=turn.id, at=now) for each in messages))
 
     async def _flush(self, turn: Turn) -> Events:
         run = await self._run(

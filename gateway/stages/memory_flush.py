@@ -1,7 +1,6 @@
 """Stage 7: writes this person's or group's pending notes to their files before the run.
 
-It records whose the transcript is. Near a compaction, it first gives the agent a silent turn
-to save what matters.
+Near a compaction, it first gives the agent a silent turn to save what matters.
 """
 
 import asyncio
@@ -16,7 +15,6 @@ from config.timing import Clock
 from gateway.facts import Person, Recollection, Route, memory_owner
 from gateway.lanes import Seat
 from gateway.turn import Next, Purpose, Turn
-from sessions.history import History
 from sessions.messages import MemoryFlush
 from sessions.session import Session
 
@@ -29,7 +27,6 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class MemoryFlusher:
     memory: Memory
-    history: History
     catalog: Catalog
     compaction: CompactionSettings
     clock: Clock
@@ -41,8 +38,6 @@ class MemoryFlusher:
     async def __call__(self, turn: Turn, proceed: Next) -> None:
         assignment = turn.message.assignment
         if not assignment:
-            person = None if turn[Route].group else turn[Person].name
-            await self.history.claim(turn[Session], person, turn.message.address)
             if model := self._model_near_compaction(turn):
                 await self._silent_turn(turn, model, proceed)
         elif assignment.allow is not None:

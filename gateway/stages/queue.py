@@ -20,6 +20,7 @@ from gateway.renewal import expiry
 from gateway.replay import resumed
 from gateway.slots import Slot
 from gateway.turn import Next, Purpose, Turn
+from sessions.history import History
 from sessions.inbox import Receipt
 from sessions.messages import AssistantMessage, Text, UserMessage
 from sessions.session import Session
@@ -35,6 +36,7 @@ class Queue:
     rate_limit: RateLimit
     run_slots: asyncio.Semaphore
     dispatcher: Dispatcher
+    history: History
     clock: Clock
 
     name = "queue"
@@ -91,6 +93,9 @@ class Queue:
             merged = f", with {len(seat.merged)} more messages" if seat.merged else ""
             turn.note(f"ran after {waited:.0f} ms{merged}", f"the mode is {seat.rules.mode}")
             seat.turn = turn = await self._renewed(turn.given(slot))
+            if not turn.message.assignment:  # Before anything is written, so that it is found.
+                person = None if turn[Route].group else turn[Person].name
+                await self.history.claim(turn[Session], person, turn.message.address)
             if onward := await self._what_is_left(turn, heard):
                 await proceed(onward)
 

@@ -47,6 +47,7 @@ async def open_gateway(
         extend(settings, stages, tools.toolkit.all, chats.commands, models.apis)
         tools.toolkit.check()
         chats.commands.check()
+        hooks.check()
         chats.menu.extend(builtins.menu())
         providers, intake, courier = models.providers, chats.intake, chats.courier
         for name, provider in settings.providers.items():

@@ -14,7 +14,6 @@ from gateway.schedules.scheduler import DUE, MISSED, Scheduler
 from gateway.schedules.targets import origin_of
 from gateway.turn import Turn
 from gateway.wiring.parts import Base, Chats, Tools
-from sessions.hook_calls import HookCalls
 from sessions.jobs import When
 
 
@@ -35,7 +34,15 @@ def _add_jobs(base: Base, chats: Chats, tools: Tools) -> Scheduler:
 
     heartbeat, running = _heartbeat(base, rights.roster.names), tuple(chats.channels)
     scheduler = Scheduler(
-        settings, jobs, heartbeat, chats.intake, chats.people, chats.groups, running, clock
+        settings,
+        jobs,
+        base.storage.approvals,
+        heartbeat,
+        chats.intake,
+        chats.people,
+        chats.groups,
+        running,
+        clock,
     )
     runs = Runs(jobs, heartbeat, rights, chats.dispatcher, prefix, clock)
     book = Book(settings, jobs, scheduler, chats.dispatcher, clock)
@@ -69,7 +76,7 @@ def _add_hooks(base: Base, chats: Chats, tools: Tools) -> Hooks:
     hooks = Hooks(
         settings,
         by_name,
-        HookCalls(base.storage.inbox.database),
+        base.storage.inbox,
         tools.toolkit,
         chats.intake,
         chats.dispatcher,

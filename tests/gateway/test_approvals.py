@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests import plugins
+from tests.gateway.scheduling import after
 from tests.gateway.test_groups import GROUP, Group
 from tests.harness import MEMBER, OWNER, STRANGER, eventually, texts
 from tests.standins.model import Answer, Failure, ToolCall
@@ -107,6 +108,14 @@ async def test_a_request_expires_and_stop_withdraws_one(world):
     request = await asks(world, pay())
     assert "requests for approval (1)" in await world.ask("/stop")
     assert "withdrawn" in await decide(world, request) and paid(world) == []
+
+
+async def test_a_request_that_nobody_answers_lapses_with_one_notice(world):
+    await world.start()
+    request = await asks(world, pay())
+    assert await after(world, 31 * 60) == ["No owner answered in time, so pay was not run."]
+    assert await after(world, 60) == [] and len(world.model.requests) == 1
+    assert await decide(world, request) == "That has expired." and paid(world) == []
 
 
 async def test_a_request_outlives_a_kill_and_a_kill_during_its_call_does_not_repeat_it(world):

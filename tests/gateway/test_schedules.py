@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import time
 from datetime import UTC, datetime
 
@@ -329,14 +330,29 @@ async def test_a_replayed_report_counts_its_failure_once_and_still_posts(world):
     await world.gateway.scheduler.tick()
     failures = "SELECT json_extract(CAST(job AS TEXT), '$.failures') FROM jobs"
     await eventually(lambda: rows(world, failures) == [(1,)])
-    ((message_id, message),) = rows(
-        world, "SELECT id, message FROM inbox ORDER BY seq DESC LIMIT 1"
-    )
-    await world.ask("/stop")
-    await world.stop()
-    # As a crash would have left it: judged, but not yet posted.
-    rows(world, "UPDATE inbox SET message = ? WHERE id = ?", message, message_id)
-    await world.start()
+    await world.start()  # It is judged, and still waits for the lane.
     await quiet(world)
     assert sum("failed" in text for text in world.shows()) == 1
     assert rows(world, failures) == [(1,)]
+
+
+async def test_stop_spares_a_reminder_that_waits_behind_the_running_turn(world):
+    await world.start()
+    await world.ask("/jobs in 20m Take the cake out")
+    world.model.script.append(Answer(delay=600))
+    world.say("think hard")
+    await world.requests(1)
+    world.skipped += 20 * MINUTE
+    await world.gateway.scheduler.tick()
+    world.say("/stop")
+    shown = await world.replies(3)
+    assert "Stopped." in shown and "Take the cake out" in "".join(shown[1:])
+
+
+async def test_forgetting_everything_reaches_a_chat_that_holds_only_posts(world):
+    await world.start(people={"ana": {"ids": [f"telegram:{OWNER}", "terminal:owner"]}})
+    await world.ask("/jobs in 20m Take the cake out")
+    await after(world, 20 * MINUTE)
+    confirmation = re.search(r"/forget everything \w+", await world.tell("/forget everything"))
+    await world.tell(confirmation[0])
+    assert not any("cake" in path.read_text() for path in world.transcripts())

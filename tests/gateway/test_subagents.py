@@ -7,6 +7,7 @@ import pytest
 
 from tests import plugins
 from tests.gateway.crew import SPECIALISTS, Crew, delegate, order
+from tests.gateway.scheduling import after
 from tests.gateway.test_groups import GROUP, Group
 from tests.harness import MEMBER, OWNER, STRANGER, eventually, texts
 from tests.standins.model import Answer, Failure, ToolCall
@@ -245,8 +246,8 @@ async def test_a_child_s_risky_call_waits_for_an_owner_and_its_result_is_announc
     crew.script(go=[[ToolCall("browse")], [delegate("again")]], again=[[PAY]])
     await world.ask("go", MEMBER)
     assert plugins.events(world, MEMBER) == ["pay ada"]
-    world.skipped += 31 * 60
-    assert "expired" in (await crew.states(MEMBER))["again"]
+    (news,) = await after(world, 31 * 60, MEMBER)
+    assert news.startswith("The sub-agent again failed.") and "No owner answered in time" in news
 
 
 async def test_stopping_a_child_withdraws_the_requests_of_all_below_it(world, crew):
