@@ -40,7 +40,7 @@ class Outcome:
     status: Status
     result: str = ""
     acted: bool = False
-    """It called a tool, and the last that it called worked."""
+    """A call of a tool worked, other than a search for more tools."""
     outside: bool = False
 
 

@@ -27,13 +27,17 @@ class Plan(BaseModel):
     asked_for: bool
     """By `/plan`. Otherwise a plan that only answers is not worth a question."""
     phase: Literal["drafting", "proposed", "running"] = "drafting"
+    drafts: int = 0
     version: int = 0
+    """Counts the times that it was put to the person."""
     done: list[Step] = []
     results: dict[str, str] = {}
     left: list[Step] = []
     remarks: list[str] = []
     """For the next draft: what the person wants changed, and what went wrong."""
     stepwise: bool = False
+    cut_short: bool = False
+    """The next step was begun before, and goes on in its own session."""
     proposed_at: float = 0.0
 
     @property
@@ -56,6 +60,7 @@ class Plan(BaseModel):
     def finish_step(self, outcome: Outcome) -> None:
         step = self.left.pop(0)
         self.done.append(step)
+        self.cut_short = False
         self.results[step.key] = clip(outcome.result, LONGEST_RESULT)
         self.outside |= outcome.outside
 

@@ -24,6 +24,7 @@ STEP = (
     "[Do only this one step of an approved plan, and report what came of it, with all that a "
     "later step could need. If you cannot do it, begin your report with FAILED.]"
 )
+CARRY_ON = "[You were cut short. Carry on with that step, and repeat nothing that you have done.]"
 ANSWER = "[Write this for the person, who reads it as it is.]"
 
 
@@ -56,6 +57,7 @@ def briefing(plan: Plan, step: Step) -> str:
         *(f"The result of {key}:\n{quote(plan.results[key])}" for key in step.inputs),
         ANSWER if only_writes else STEP,
         f"Objective: {step.objective}\nIt has worked if: {step.success_criteria}",
+        CARRY_ON if plan.cut_short else "",
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -83,3 +85,10 @@ def revision(wish: str) -> str:
 
 def failure(step: Step, why: str) -> str:
     return f"The step {step.key} failed, and may be partly done:\n{quote(clip(why, RESULT_SHOWN))}"
+
+
+def reminder(code: str) -> str:
+    return (
+        "[The plan above is not approved. Do none of it yourself. "
+        f"If the person wants it run, tell them to send: /plan approve {code}]"
+    )

@@ -67,7 +67,8 @@ class Reflection(BaseModel):
 
 async def judge(reflection: Reflection, answer: str, caller: Caller, note: Note) -> Verdict:
     words = await caller.ask(JUDGE, _attempt(reflection, answer), SHORT_ANSWER_TOKENS, note)
-    return Verdict(passed=bool(re.match(r"\W*PASS\b", words, re.IGNORECASE)), evidence=words)
+    passed = re.match(r"\W*PASS\b(?!\W*(?:or\W+)?FAIL)", words, re.IGNORECASE)
+    return Verdict(passed=bool(passed) and not re.search(r"\bFAIL\b", words), evidence=words)
 
 
 async def learn(

@@ -10,7 +10,7 @@ from agents.events import Block, Events
 from agents.planning import planner
 from agents.planning.plan import CODE_LENGTH, Plan
 from gateway.commands.registry import Command, first_word
-from gateway.facts import Post, Route, posting, running
+from gateway.facts import Briefing, Post, Route, posting, running
 from gateway.orchestration import plan_words, saved
 from gateway.orchestration.plan_runner import PlanRunner
 from gateway.orchestration.reports import Reports
@@ -18,8 +18,8 @@ from gateway.turn import Purpose, Turn
 from sessions.inbox import Receipt
 from sessions.session import Session
 
-YES = {"yes", "y", "ok", "okay", "go", "go ahead", "approve"}
-NO = {"no", "n", "cancel", "reject"}
+YES = {"yes", "y", "yep", "yeah", "sure", "ok", "okay", "go", "go ahead", "do it", "approve"}
+NO = {"no", "n", "nope", "cancel", "reject"}
 GOOD_FOR_SECONDS = 86_400
 USE = "Write /plan and a task. I will show you the steps, and run none until you approve them."
 GONE = "That plan is not waiting any more: it was run, changed or dropped. /plan shows what is."
@@ -46,9 +46,8 @@ class PlanDesk:
             return await self._decide(turn, decision[1].lower(), decision[2].lower())
         plans = await self.runner.saved.all(turn)
         if decision or not argument:  # A decision without its code could fall on another plan.
-            waiting = next(filter(self._is_on_offer, plans), None)
-            shown = plan_words.proposal(waiting, self.prefix(turn)) if waiting else Block(USE)
-            return turn.answer(shown.text, shown.buttons)
+            is_waiting = any(self._can_revise(turn, plan) for plan in plans)
+            return self._making(turn, self._waiting) if is_waiting else USE
         if verb.lower() == "revise" and any(self._can_revise(turn, plan) for plan in plans):
             return (
                 self._making(turn, partial(self._revise, wish)) if wish else "Say what to change."
@@ -67,7 +66,12 @@ class PlanDesk:
                     verb = "reject" if word in NO else "step" if plan.stepwise else "approve"
                     outcome = await self._decide(turn, verb, plan.code)
                     return turn.answer(outcome) if isinstance(outcome, str) else outcome
-        return self._making(turn, self._revise_or_begin) if always_plans else turn
+        if always_plans:
+            return self._making(turn, self._revise_or_begin)
+        last = turn[Session].transcript.last_answer
+        if last and (waiting := plan_words.code_in(last.text)) and not turn.get(Briefing):
+            return turn.given(Briefing(planner.reminder(waiting)))
+        return turn
 
     async def after_approval(self, turn: Turn, assignment: str) -> Turn | None:
         """The step that waited for an owner has ended."""
@@ -114,10 +118,13 @@ class PlanDesk:
 
         return running(turn, workflow)
 
+    def _waiting(self, turn: Turn, plans: list[Plan]) -> Plan | str:
+        return next((plan for plan in plans if self._can_revise(turn, plan)), GONE)
+
     def _revise(self, wish: str, turn: Turn, plans: list[Plan]) -> Plan | str:
-        if plan := next((plan for plan in plans if self._can_revise(turn, plan)), None):
+        if isinstance(plan := self._waiting(turn, plans), Plan):
             plan.redraft(planner.revision(wish))
-        return plan or GONE
+        return plan
 
     def _revise_or_begin(self, turn: Turn, plans: list[Plan]) -> Plan | str:
         if shown := [plan for plan in plans if self._was_just_shown(turn, plan)]:
@@ -125,7 +132,8 @@ class PlanDesk:
         return _new(turn, asked_for=False)
 
     def _can_revise(self, turn: Turn, plan: Plan) -> bool:
-        return plan.phase == "drafting" or self._is_on_offer(plan) or plan.last_turn == turn.id
+        lacks_a_new_draft = plan.phase == "drafting" and plan.drafts > 0
+        return lacks_a_new_draft or self._is_on_offer(plan) or plan.last_turn == turn.id
 
     def _is_on_offer(self, plan: Plan) -> bool:
         age = self.runner.saved.clock() - plan.proposed_at
@@ -150,4 +158,4 @@ def _new(turn: Turn, *, asked_for: bool) -> Plan:
 
 
 def _as_word(text: str) -> str:
-    return text.strip(" \n.!").lower()
+    return re.sub(r"[ ,]*(?:please|thanks)$", "", text.strip(" \n.!").lower())

@@ -13,7 +13,7 @@ from gateway.slots import Slot
 from gateway.turn import Turn
 from sessions.assignments import Assignments, Outcome, Quota, Record, Status
 from sessions.envelope import Assignment, Errand
-from sessions.messages import ToolResult
+from sessions.messages import AssistantMessage, ToolResult
 from sessions.session import Session
 
 UNLIMITED = Quota()
@@ -135,5 +135,7 @@ def _outcome(turn: Turn, words: str) -> Outcome:
         status = "waiting"
     elif transcript.last_answer and transcript.last_answer.shortfall:
         status = "unfinished"
-    acted = bool(results) and results[-1].outcome == "ok"
+    calls = (c for m in transcript.messages if isinstance(m, AssistantMessage) for c in m.calls)
+    searches = {call.id for call in calls if call.name == "mcp_search"}
+    acted = any(each.outcome == "ok" and each.call_id not in searches for each in results)
     return Outcome(status, words, acted, transcript.has_outside_content)

@@ -12,7 +12,7 @@ from channels.markdown import code_block
 from gateway.authority import TurnAuthority
 from gateway.orchestration import plan_words
 from gateway.orchestration.assigning import assign
-from gateway.orchestration.delegation import Delegation, TurnCrew
+from gateway.orchestration.delegation import NOT_FOR_SUB_AGENTS, Delegation, TurnCrew
 from gateway.orchestration.saved import Saved
 from gateway.outfit import Outfitter
 from gateway.turn import Turn
@@ -55,6 +55,7 @@ class PlanRunner:
                 f"or try another /model. The last was refused for this:\n{code_block(str(reasons))}"
             )
             return
+        plan.drafts, plan.cut_short = plan.drafts + 1, False
         plan.propose(steps, self.saved.clock())
         if plan.only_answers and plan.version == 1:
             plan.phase = "running"
@@ -79,6 +80,7 @@ class PlanRunner:
             yield plan_words.failure(plan, why)
             plan.outside |= outcome.outside
             if outcome.status == "capped":  # There is no money for a new plan, nor a need.
+                plan.cut_short = True
                 plan.propose(plan.left, self.saved.clock())
             else:
                 plan.redraft(planner.failure(step, why))
@@ -95,10 +97,11 @@ class PlanRunner:
             step.objective,
             agent=step.agent,
             allow=step.tools,
-            deny=NOT_FOR_STEPS,
+            deny=(*NOT_FOR_STEPS, *(NOT_FOR_SUB_AGENTS if step.agent else ())),
             outside=plan.outside,
             report_to="plan",
             part_of=plan.id,
+            conversation=f"{plan.id} {plan.drafts} {step.key}",
         )
         return await self.delegation.dispatcher.run(turn, assignment, planner.briefing(plan, step))
 

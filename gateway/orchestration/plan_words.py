@@ -1,5 +1,7 @@
 """A plan as the person sees it."""
 
+import re
+
 from agents.events import Block, Progress
 from agents.planning.plan import Plan
 from agents.planning.steps import Step
@@ -7,6 +9,7 @@ from channels.markdown import code, plain
 from gateway.approvals import visible
 from sessions.envelope import Button
 
+TITLE = "**Plan**"
 DONE, RUNNING, TO_DO = "✓", "▸", "○"
 
 
@@ -21,7 +24,13 @@ def proposal(plan: Plan, prefix: str) -> Block:
     answers = ", ".join(code(f"{prefix}plan {verb} {plan.code}") for verb in verbs)
     advice = f"Answer {answers}, or {code(f'{prefix}plan revise')} and what to change."
     buttons = tuple(Button(label, f"/plan {verb} {plan.code}") for verb, label in verbs.items())
-    return Block("\n\n".join(["**Plan**", *lines, advice]), buttons=buttons)
+    return Block("\n\n".join([TITLE, *lines, advice]), buttons=buttons)
+
+
+def code_in(answer: str) -> str | None:
+    """If it is a proposal."""
+    found = answer.startswith(TITLE) and re.search(r"plan approve (\w+)`[^\n]*\Z", answer)
+    return found[1] if found else None
 
 
 def progress(plan: Plan) -> Progress:

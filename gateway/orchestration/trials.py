@@ -56,7 +56,7 @@ class Trials:
                 ending = f"The check could not be run after {trial}. {error}"
                 break
             except ModelError:  # Another model may take over. If none does, the work is not lost.
-                words = f"The check has not passed. The answer of {trial}:\n\n{outcome.result}"
+                words = f"No check has passed so far. The answer of {trial}:\n\n{outcome.result}"
                 yield Block(words, key=f"answer of {trial}", final=False)
                 raise
             if verdict.passed or state.trial >= most:

@@ -13,6 +13,12 @@ _DRESS = r"""[*_`~"'\[\]()<>]{0,8}"""
 _FIRST = re.compile(rf"\A[\W_]{{0,12}}(?:{_MARKER})(?!_*[^\W_]){_DRESS}[.!:,]?{_DRESS}", re.I)
 _LAST = re.compile(rf"(?<!\w){_DRESS}(?:{_MARKER})[\W_]{{0,12}}\Z", re.I)
 _DENIAL = re.compile(r"\b(?:no|nothing|none|zero|0)\b(?:(?!\b(?:but|except)\b)[^.,;:!?\n])*", re.I)
+_ALL_CLEAR = re.compile(
+    r"\b(?:nothing|clear|fine|ok|okay|well|good|normal|healthy|quiet|in order|up to date|passed"
+    r"|no (?:new|news|issues?|problems?|changes?|updates?|alerts?|errors?|action|urgent|unread)"
+    r"|nada|rien|nichts|niente|niets|bem|bien|bene|ordem|orden|ordnung|порядке)\b|正常|問題な",
+    re.I,
+)
 _ALARM = re.compile(
     r"[?⚠❗❌🚨🔴]|\b(?:but|however|except|otherwise|else|not|cannot|\w+n't|urgent|alert|warning"
     r"|errors?|fail\w*|down|full|overdue|expir\w+|critical)\b",
@@ -30,7 +36,8 @@ def worth_saying(answer: str) -> str:
     if "_".join(re.findall(r"[^\W_]+", answer)).upper() in MARKERS:
         return ""
     rest = _LAST.sub("", _FIRST.sub("", answer)).strip()
-    if rest == answer:
-        return answer
+    if rest in (answer, ""):
+        return rest
     is_brief = len(rest) <= LONGEST_ALL_CLEAR and "\n" not in rest
-    return "" if is_brief and not _ALARM.search(_DENIAL.sub("", rest)) else rest
+    is_all_clear = _ALL_CLEAR.search(rest) and not _ALARM.search(_DENIAL.sub("", rest))
+    return "" if is_brief and is_all_clear else rest

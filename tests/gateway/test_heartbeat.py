@@ -42,6 +42,8 @@ def test_only_an_all_clear_is_silenced():
     for answer, said in {
         "The disk is full.": "The disk is full.",
         "The backup failed. NOTHING_TO_REPORT": "The backup failed.",
+        "Your flight was cancelled. NOTHING_TO_REPORT": "Your flight was cancelled.",
+        "No response from the server. NOTHING_TO_REPORT": "No response from the server.",
         "No mail, but Bo rang. **NO_REPLY**": "No mail, but Bo rang.",
         "NOTHING_TO_REPORT\n\n- Bo rang\n- Rent is due": "- Bo rang\n- Rent is due",
         "The log says HEARTBEAT_OK twice.": "The log says HEARTBEAT_OK twice.",

@@ -58,7 +58,13 @@ async def test_nothing_runs_before_approval_and_each_step_has_only_its_capabilit
     assert len(world.model.requests) == 2 and not offered(world.model.requests[-1])
 
     overreach = [ToolCall("write_file", {"path": "a", "content": "b"})]
-    world.model.script += [overreach, *orders("soup"), *orders("cake"), "Dinner is coming."]
+    world.model.script += [
+        orders("soup")[0],
+        overreach,
+        "Ordered soup.",
+        *orders("cake"),
+        "Dinner is coming.",
+    ]
     world.telegram.press(OWNER, OWNER, "Run it")
     await world.settled()
 
@@ -150,7 +156,7 @@ async def test_a_failed_step_leads_to_a_new_plan_that_needs_a_new_approval(world
     assert "The step cake failed" in texts(world.model.requests[-1])[-1]
 
     world.model.script += orders("pie")
-    assert await last_word(world, "Yes!") == "✓ Do soup\n✓ Do pie\n\nOrdered pie."
+    assert await last_word(world, "Yes, please!") == "✓ Do soup\n✓ Do pie\n\nOrdered pie."
     assert plugins.events(world).count("order soup") == 1
 
 
@@ -180,12 +186,17 @@ async def test_an_agent_that_plans_asks_for_work_but_not_for_small_talk(world):
 
 
 async def test_a_specialist_does_its_step_and_rights_are_checked_again_at_each(world):
-    cook = {"description": "Cooks.", "prompt": "You cook.", "tools": {"allow": ["order"]}}
+    cook = {
+        "description": "Cooks.",
+        "prompt": "You cook.",
+        "tools": {"allow": ["order", "schedule"]},
+    }
     await world.start(agents={"main": {}, "cook": cook})
     code = await proposed(world, plan(step("soup", "agent:cook"), step("note", "write_file")))
     await world.start(tools={"deny": ["write_file"]})
     world.model.script += [*orders("soup"), plan(step("tell", "respond"))]
     await last_word(world, f"/plan approve {code}")
+    assert offered(world.model.requests[1]) == ["order"]
     assert "You cook." in texts(world.model.requests[1])[0]
     assert "tools.deny" in world.shows()[-2] and not world.model.script
 
@@ -235,12 +246,38 @@ async def test_a_budget_that_runs_out_halfway_leaves_the_rest_to_approve_again(w
     prices = {"acme/big": {"input_price": 0, "output_price": 100}}
     await world.start(models={"catalog": prices}, budgets={"daily": 0.5})
     code = await proposed(world)
-    world.model.script += [orders("soup")[0], Answer("Ordered soup.", output_tokens=4990)]
+    world.model.script += [*orders("soup"), Answer(calls=orders("cake")[0], output_tokens=4980)]
     rest = await last_word(world, f"/plan approve {code}")
     assert "spending cap" in world.shows()[-2] and "✓ Do soup" in rest
-    assert len(world.model.requests) == 3
+    assert len(world.model.requests) == 4
 
     await world.start(budgets={"daily": 5})
-    world.model.script += [*orders("cake"), "Dinner is coming."]
+    world.model.script += ["Ordered cake.", "Dinner is coming."]
     assert "Dinner is coming." in await last_word(world, f"/plan approve {code_in(rest)}")
+    assert texts(world.model.requests[4], "tool") == ["accepted"]
+    assert "repeat nothing" in texts(world.model.requests[4])[-1]
     assert plugins.events(world) == ["order soup", "order cake"]
+
+
+async def test_other_words_under_a_plan_approve_nothing_and_it_can_be_shown_again(world):
+    await world.start()
+    code = await proposed(world, plan(step("tea", "order")))
+    await world.ask("sounds fine, I suppose")
+    assert "The plan above is not approved" in texts(world.model.requests[-1])[-1]
+    assert code_in(await world.ask("/plan")) == code
+    world.model.script += orders("tea")
+    assert (await last_word(world, "yes")).endswith("Ordered tea.")
+
+
+async def test_a_redraft_that_failed_is_tried_again_but_a_failed_first_draft_is_over(world):
+    await world.start()
+    world.model.script.append(Failure(400))
+    await world.ask("/plan delete the logs")
+    world.model.script.append(DINNER)
+    code = code_in(await world.ask("/plan revise my essay"))
+    assert "The request:" in (asked := texts(world.model.requests[-1])[-1])
+    assert asked.endswith("revise my essay") and "wants this changed" not in asked
+
+    world.model.script += [*orders("soup"), "FAILED", Failure(400), plan(step("pie", "order"))]
+    assert "could not get an answer" in await last_word(world, f"/plan approve {code}")
+    assert "✓ Do soup" in await world.ask("/plan")

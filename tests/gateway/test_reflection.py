@@ -50,7 +50,13 @@ async def test_a_check_that_never_passes_is_reported_whatever_the_model_claims(w
 
 async def test_without_a_command_a_separate_call_judges_and_doubt_is_failure(world):
     await world.start()
-    world.model.script += ["A poem.", "It might pass.", "Rhyme.", "A rhyme.", "**PASS** It rhymes."]
+    world.model.script += [
+        "A poem.",
+        "Pass/fail: FAIL",
+        "Rhyme.",
+        "A rhyme.",
+        "**PASS** It rhymes.",
+    ]
     reply = await last_word(world, "/reflect Write a rhyme")
     assert reply == "A model's check passed, in trial 2 of 3.\n\nA rhyme."
     judging = world.model.requests[-1]
@@ -61,7 +67,7 @@ async def test_an_answer_that_could_not_be_judged_is_delivered_as_unchecked(worl
     await world.start()
     world.model.script += ["A poem.", Failure(400)]
     assert "could not get an answer" in await last_word(world, "/reflect Write a rhyme")
-    assert "has not passed" in world.shows()[0] and world.shows()[0].endswith("A poem.")
+    assert "No check has passed" in world.shows()[0] and world.shows()[0].endswith("A poem.")
 
 
 async def test_a_check_needs_the_right_to_exec_and_runs_in_the_sandbox(world):
