@@ -247,8 +247,9 @@ async def test_a_budget_that_runs_out_halfway_leaves_the_rest_to_approve_again(w
     await world.start(models={"catalog": prices}, budgets={"daily": 0.5})
     code = await proposed(world)
     world.model.script += [*orders("soup"), Answer(calls=orders("cake")[0], output_tokens=4980)]
-    rest = await last_word(world, f"/plan approve {code}")
-    assert "spending cap" in world.shows()[-2] and "✓ Do soup" in rest
+    await last_word(world, f"/plan approve {code}")
+    *_, failure, rest, warning = world.shows()
+    assert "spending cap" in failure and "✓ Do soup" in rest and warning.startswith("Warning")
     assert len(world.model.requests) == 4
 
     await world.start(budgets={"daily": 5})
