@@ -15,6 +15,7 @@ from agents.spending.meter import Meter
 from agents.spending.metering import MeteredCall
 from config.model_settings import ThinkLevel
 from sessions.messages import Message, Text, ToolSpec, UserMessage
+from sessions.traces import Activity
 
 Note = Callable[[str, str], None]
 
@@ -28,6 +29,8 @@ class Asker:
     conversation: str = ""
     workspace: Path | None = None
     """Given only when this person may use a CLI backend's own tools."""
+    record: Callable[[Activity], None] = lambda _: None
+    """Takes each call, for the turn's trace."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ class Caller:
             quirks=model.lessons.quirks,
             max_output_tokens=self._output_limit(request),
         )
-        call = MeteredCall(asker.meter, asker.person, model, note, request)
+        call = MeteredCall(asker.meter, asker.person, model, note, asker.record, request)
         stream: AnswerStream
         if model.abilities.improvises:
             stream = untangled(call.stream(), request, starts_open=model.declared.starts_in_thought)

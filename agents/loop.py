@@ -151,6 +151,7 @@ class Run:
             deadline=self.deadline,
             store=self._store,
             note=self.note,
+            record=self.caller.asker.record,
         )
 
     async def _make_approved_call(self, call: ToolCall) -> Events:

@@ -60,12 +60,14 @@ class Model:
 
 
 class Catalog:
-    def __init__(self, settings: Settings, providers: Mapping[str, Provider]) -> None:
+    def __init__(
+        self, settings: Settings, providers: Mapping[str, Provider], lessons: dict[str, Lessons]
+    ) -> None:
         self.providers = providers
         self.aliases = settings.models.aliases
         self._entries = settings.models.catalog
         self._settings = settings.providers
-        self._lessons: dict[str, Lessons] = {}
+        self._lessons = lessons
         routing = settings.models.routing
         named = [
             settings.models.default,

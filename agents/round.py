@@ -10,6 +10,7 @@ from agents.events import Events, ToolFinished, ToolStarted
 from agents.tools.context import LONGEST_RESULT, ToolContext
 from agents.tools.toolbox import Toolbox
 from sessions.messages import ToolCall, ToolResult
+from sessions.traces import Activity
 
 MOST_PARALLEL_TOOLS = 8
 SHORTEST_RESULT = 1000
@@ -26,6 +27,7 @@ class Round:
     deadline: float
     store: Callable[[ToolResult], Awaitable[None]]
     note: Callable[[str, str], None]
+    record: Callable[[Activity], None]
 
     async def events(self, calls: Sequence[ToolCall], refusals: dict[str, str]) -> Events:
         """`refusals` says, by call id, why one must not run."""
@@ -52,6 +54,7 @@ class Round:
                 else:
                     result = await self.toolbox.run(self.context(call, room), self.deadline)
                 seconds = time.monotonic() - began
+            self.record(Activity("tool", call.name, 0, seconds, result.outcome, call.id))
             await self.store(result)
             why = f": {result.text[:100]}" if result.failed else ""
             self.note(f"ran {call.name} in {seconds * 1000:.0f} ms", f"{result.outcome}{why}")

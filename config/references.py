@@ -10,7 +10,7 @@ from config.model_settings import EMBEDDED
 from config.platforms import PLATFORMS
 from config.problems import Key, Problems, suggest
 from config.providers import EMBEDDED_MODEL, PRESETS
-from config.settings import TERMINAL, TERMINAL_USER
+from config.settings import BUILT_IN_CHANNELS, TERMINAL, TERMINAL_USER
 
 
 def resolve_references(data: dict[str, Any], problems: Problems) -> None:
@@ -22,7 +22,7 @@ def resolve_references(data: dict[str, Any], problems: Problems) -> None:
     for index, binding in _numbered(data, "bindings"):
         if "channel" in binding:
             binding["channel"] = binding["channel"].lower()
-        known = {"agent": data["agents"], "channel": [*data["channels"], TERMINAL]}
+        known = {"agent": data["agents"], "channel": [*data["channels"], *BUILT_IN_CHANNELS]}
         if ":" in binding.get("person", ""):
             # An id that nobody listed is a person of its own.
             sender = _full_id(binding["person"], ("bindings", index, "person"), problems)
@@ -110,8 +110,9 @@ def _resolve_models(data: dict[str, Any], problems: Problems) -> None:
 
 
 def _check_channels(channels: dict[str, Any], problems: Problems) -> None:
-    if channels.pop(TERMINAL, None) is not None:
-        problems.add(("channels", TERMINAL), "this name is reserved for `tidegate chat`.")
+    for name in BUILT_IN_CHANNELS:
+        if channels.pop(name, None) is not None:
+            problems.add(("channels", name), "this name is reserved for a built-in channel.")
     users: dict[str, str] = {}
     for name, channel in channels.items():
         key = ("channels", name)

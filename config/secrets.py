@@ -36,6 +36,11 @@ class Secrets:
         """Every token, key and URL password in the settings, and any others given."""
         return cls([*_secrets_in(settings), *more])
 
+    def add(self, settings: Settings) -> None:
+        """Those of the earlier settings stay, since a turn may still be using them."""
+        self._configured = tuple({*self._configured, *_secrets_in(settings)})
+        self._spell()
+
     def learn(self, profile: str, *tokens: str) -> None:
         """Mask these too. A profile's oldest tokens, long since replaced, make room for them."""
         earlier = [token for token in self._learnt.get(profile, ()) if token not in tokens]

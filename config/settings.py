@@ -13,8 +13,10 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from config.agent_settings import AgentSettings, OrchestrationSettings
 from config.mcp_settings import McpServer
 from config.model_settings import BudgetSettings, ModelsSettings, ProviderSettings
+from config.owner_settings import RetentionSettings, ServerSettings
 from config.sandbox_settings import SandboxSettings
 from config.schedule_settings import HeartbeatSettings, HookSettings, ScheduleSettings
+from config.telemetry_settings import TelemetrySettings
 from config.tool_settings import ToolRules, ToolsSettings
 from config.values import (
     CommandName,
@@ -40,14 +42,11 @@ MAX_DEBOUNCE_MS = 60_000
 
 TERMINAL = "terminal"
 """The built-in channel behind `tidegate chat`."""
+WEB, API = "web", "api"
+"""Those behind the console and the HTTP API."""
+BUILT_IN_CHANNELS = (TERMINAL, WEB, API)
 TERMINAL_USER = f"{TERMINAL}:owner"
 """Whoever can read the home or holds the server's token."""
-
-
-class ServerSettings(Table):
-    host: str = "127.0.0.1"
-    port: int = Field(8413, ge=0, le=65535)
-    token: Credential | None = None
 
 
 class PersonSettings(Table):
@@ -161,6 +160,8 @@ class Settings(BaseSettings):
     """None means the host's."""
     default_agent: str = "main"
     server: ServerSettings = ServerSettings()
+    retention: RetentionSettings = RetentionSettings()
+    telemetry: TelemetrySettings = TelemetrySettings()
     providers: dict[Name, ProviderSettings] = {}
     models: ModelsSettings = ModelsSettings()
     budgets: BudgetSettings = BudgetSettings()

@@ -8,6 +8,17 @@ Clock = Callable[[], float]
 """Seconds since the epoch, for times that are stored. Waits use the event loop's own clock."""
 
 
+class Bell:
+    """Wakes those who took `next_ring` before it rang."""
+
+    def __init__(self) -> None:
+        self.next_ring = asyncio.Event()
+
+    def ring(self) -> None:
+        self.next_ring.set()
+        self.next_ring = asyncio.Event()
+
+
 async def wait_for(event: asyncio.Event, seconds: float) -> bool:
     """Wait until the event is set or the time is up, and say whether it is set."""
     with contextlib.suppress(TimeoutError):

@@ -7,25 +7,30 @@ import os
 import secrets
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import uvicorn
+from fastapi import FastAPI
 
 from config.errors import SetupError
 from config.home import Home
 from config.loading import load
+from config.owner_settings import ServerSettings
 from config.providers import KEY_VARIABLES
 from config.secrets import Secrets
-from config.settings import ServerSettings, Settings
-from gateway.gateway import Gateway
+from config.settings import Settings
+from gateway.gateway import Gateway, open_gateway
 from gateway.http import make_app
+from gateway.http.credentials import Credentials
 from gateway.logs import configure_logging
 from gateway.people import lists_an_owner
+from gateway.reloading import Reloader, stamps_of
+from gateway.tasks import Tasks
 from gateway.updates import Converse
-from gateway.wiring import open_gateway
 from sessions.files import replace_durably
 from sessions.lock import Holder, HomeLock
 
@@ -37,18 +42,25 @@ log = logging.getLogger(__name__)
 
 async def serve(home: Home, lock: HomeLock, config: Path | None, chat: Foreground | None) -> bool:
     """Run the channels and the HTTP server until a signal comes, or the chat ends."""
-    settings, home = load(home, config), replace(home, named_config=config)
-    # `tidegate chat` gets a token of its own, so that the real one need not be on disk.
-    tokens = (_server_token(settings.server, home), secrets.token_urlsafe(32))
-    masked = Secrets.of(settings, *tokens)
+    home = replace(home, named_config=config)
+    stamps, settings = stamps_of(home), load(home, config)
+    # Commands on this machine get a token of their own, so that the real one need not be on disk.
+    token, local_token = _server_token(settings.server, home), secrets.token_urlsafe(32)
+    masked = Secrets.of(settings, token, local_token)
     configure_logging(masked)
     with _listen(settings.server) as listener:
         url = _local_url(listener)
-        lock.announce(Holder(os.getpid(), url, tokens[1]))
+        lock.announce(Holder(os.getpid(), url, local_token))
         async with open_gateway(settings, home, masked) as gateway:
+            credentials = Credentials(token, local_token, gateway.storage.passes, gateway.clock)
             log.info("Tidegate is listening on %s, with its home in %s.", url, home.root)
+            print(f"Open the console, once, within an hour:  {await credentials.link(url)}")
             await _greet(settings, home, gateway)
-            async with _http_server(gateway, tokens, listener):
+            sys.stdout.flush()
+            async with (
+                http_server(make_app(gateway, credentials), listener),
+                _reloading(Reloader(gateway, home, stamps)),
+            ):
                 return await _run(gateway, settings, home, chat)
 
 
@@ -97,7 +109,7 @@ async def _greet(settings: Settings, home: Home, gateway: Gateway) -> None:
         return
     listed = lists_an_owner(settings)
     if code := await gateway.storage.pairing.owner_code(owner_listed=listed):
-        print(f"Nobody owns this gateway yet. Send your bot:  /start {code}", flush=True)
+        print(f"Nobody owns this gateway yet. Send your bot:  /start {code}")
 
 
 def _env_file(home: Home) -> str:
@@ -137,11 +149,21 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def _http_server(
-    gateway: Gateway, tokens: tuple[str, ...], listener: socket.socket
-) -> AsyncIterator[None]:
+async def _reloading(reloader: Reloader) -> AsyncIterator[None]:
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.asked.set)
+    tasks = Tasks()
+    tasks.spawn(reloader.run())
+    try:
+        yield
+    finally:
+        await tasks.cancel()
+
+
+@asynccontextmanager
+async def http_server(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
     config = uvicorn.Config(
-        make_app(gateway, tokens),
+        app,
+        proxy_headers=False,  # Or any local client could claim a new address for each guess.
         lifespan="off",
         log_config=None,
         access_log=False,

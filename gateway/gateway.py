@@ -1,25 +1,30 @@
-"""A wired gateway: its background work, its health, and its door for terminal clients."""
+"""A running gateway: its wiring, its background work and its health."""
 
 import asyncio
 import logging
+import time
 import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass, replace
 
-from agents.providers.contract import Provider
 from channels.contract import Health, WebRequest, WebResponse
-from channels.terminal import TerminalChannel
-from config.settings import TERMINAL, TERMINAL_USER
+from config.home import Home
+from config.secrets import Secrets
+from config.settings import TERMINAL, TERMINAL_USER, Settings
 from config.timing import Clock
-from gateway.courier import Courier
-from gateway.intake import Intake
-from gateway.schedules.hooks import Hooks
-from gateway.schedules.scheduler import Scheduler
+from gateway.retention import prune
 from gateway.supervisor import Supervisor
+from gateway.tasks import Tasks
 from gateway.trace import Trace
+from gateway.turn import Turn
 from gateway.updates import Done, Shown, Updates
+from gateway.wiring import Wiring, wire
+from gateway.wiring.keeping import Keeper
+from gateway.wiring.parts import Base
 from sessions.envelope import Address, Incoming, well_formed
-from sessions.storage import Storage
+from sessions.storage import open_storage
 
 PRUNE_SECONDS = 3600
 
@@ -27,30 +32,70 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class Reloaded:
+    """What came of the last edit of the config."""
+
+    at: float
+    error: str = ""
+    needs_restart: tuple[str, ...] = ()
+
+    @property
+    def trouble(self) -> object:
+        return self.error, self.needs_restart
+
+
 class Gateway:
-    storage: Storage
-    providers: Mapping[str, Provider]
-    channels: Mapping[str, Supervisor]
-    terminal: TerminalChannel
-    intake: Intake
-    courier: Courier
-    scheduler: Scheduler
-    hooks: Hooks
-    clock: Clock
-    started: asyncio.Event = field(default_factory=asyncio.Event)
+    """Its own attributes stay the same. Those of `wiring` change with each reload."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        base, chats = wiring.base, wiring.chats
+        self.wiring = wiring
+        self.home, self.secrets, self.clock = base.home, base.secrets, base.clock
+        self.storage, self.intake, self.courier = base.storage, chats.intake, chats.courier
+        self.channels = {n: Supervisor(n, each, base.secrets) for n, each in chats.channels.items()}
+        self.started = asyncio.Event()
+        self.began = base.clock()
+        self.reloaded: Reloaded | None = None
+        self._turns = Counter({wiring: 0})
+        """How many each wiring that is still open has."""
+        self._closing = Tasks()
+        self._rewired = asyncio.Event()
+        self.intake.pipeline = self._run_turn
 
     async def run(self) -> None:
         """Take up what was left open, and then receive until cancelled."""
         await self.courier.resume()
-        for provider in self.providers.values():
+        for provider in self.wiring.models.providers.values():
             await provider.start()
         await self.intake.resume(self.channels)
         self.started.set()
         async with asyncio.TaskGroup() as group:
             group.create_task(self._keep_pruning())
-            group.create_task(self.scheduler.run())
+            group.create_task(self._keep_scheduling())
             for supervisor in self.channels.values():
                 group.create_task(supervisor.run(self.intake.accept))
+
+    async def rewire(self, settings: Settings) -> None:
+        """New turns get these settings, and those under way keep theirs. Raises `SetupError`."""
+        old = self.wiring
+        self.secrets.add(settings)
+        new = await wire(
+            replace(old.base, settings=settings, keeper=Keeper(old.base.keeper.shared))
+        )
+        self._turns[new] = 0
+        for name, provider in new.models.providers.items():
+            if provider is not old.models.providers.get(name):
+                await provider.start()
+        self.wiring = new
+        self._rewired.set()
+        self._close_if_unused(old)
+
+    async def aclose(self) -> None:
+        await self.intake.aclose()
+        await self.courier.aclose()
+        await self._closing.wait(30)
+        for wiring in list(self._turns):
+            await wiring.base.keeper.aclose()
 
     def health(self) -> dict[str, Health]:
         return {name: supervisor.health for name, supervisor in self.channels.items()}
@@ -68,9 +113,9 @@ class Gateway:
         address = Address(TERMINAL, chat)
         message_id = f"{TERMINAL}:{uuid.uuid4().hex}"
         message = Incoming(message_id, address, TERMINAL_USER, well_formed(text), "the owner")
-        with self.terminal.listen(address) as listener:
+        with self.wiring.chats.terminal.listen(address) as listener:
             (turn,) = await self.intake.accept([message])
-            answered = asyncio.create_task(self._answered(turn, address))
+            answered = asyncio.create_task(self.answered(turn, address))
             answered.add_done_callback(lambda _: listener.changed.set())
             try:
                 while listener.changes or not answered.done():
@@ -81,16 +126,56 @@ class Gateway:
                 answered.cancel()
         yield Done(failed=turn.cancelled() or turn.result().failed)
 
-    async def _answered(self, turn: asyncio.Task[Trace], address: Address) -> None:
+    async def answered(self, turn: asyncio.Task[Trace], address: Address) -> None:
+        """Wait until the turn and those that it started are over, and their replies are out."""
         await asyncio.wait([turn])
         for later in [] if turn.cancelled() else turn.result().followed_by:
-            await self._answered(later, address)
+            await self.answered(later, address)
         await self.courier.caught_up(address)
+
+    async def _run_turn(self, turn: Turn) -> None:
+        wiring = self.wiring
+        self._turns[wiring] += 1
+        try:
+            await wiring.pipeline(turn)
+        finally:
+            self._turns[wiring] -= 1
+            self._close_if_unused(wiring)
+
+    def _close_if_unused(self, wiring: Wiring) -> None:
+        if wiring is not self.wiring and not self._turns[wiring]:
+            del self._turns[wiring]
+            self._closing.spawn(wiring.base.keeper.aclose())
+
+    async def _keep_scheduling(self) -> None:
+        while True:
+            self._rewired.clear()
+            async with asyncio.TaskGroup() as group:
+                scheduling = group.create_task(self.wiring.scheduler.run())
+                await self._rewired.wait()
+                scheduling.cancel()
 
     async def _keep_pruning(self) -> None:
         while True:
             try:
-                await self.storage.prune(self.clock())
+                await prune(self.wiring.base)
             except Exception:
-                log.exception("Old rows could not be removed")
+                log.exception("What is too old could not be removed")
             await asyncio.sleep(PRUNE_SECONDS)
+
+
+@asynccontextmanager
+async def open_gateway(
+    settings: Settings,
+    home: Home,
+    secrets: Secrets,
+    *,
+    platforms: bool = True,
+    clock: Clock = time.time,
+) -> AsyncIterator[Gateway]:
+    """A gateway that is ready to `run`. Without `platforms` it serves only the terminal."""
+    async with open_storage(home) as storage:
+        wiring = await wire(Base(settings, home, secrets, clock, storage, Keeper([]), platforms))
+        async with aclosing(Gateway(wiring)) as gateway:
+            await wiring.models.meter.resume()
+            yield gateway

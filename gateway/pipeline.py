@@ -22,12 +22,13 @@ def _around(stage: Stage, proceed: Next) -> Next:
     async def enter(turn: Turn) -> None:
         if Reply in turn.facts and not works_on_answers:
             return await proceed(turn)
-        span = Span(stage.name)
+        span = Span(stage.name, start=turn.trace.elapsed)
         turn.trace.spans.append(span)
         outer = turn.trace.charge(span)
         try:
             return await stage(Turn(turn.message, turn.facts, turn.trace, span), proceed)
         finally:
+            span.end = turn.trace.elapsed
             turn.trace.charge(outer)
 
     return enter

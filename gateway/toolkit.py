@@ -12,7 +12,6 @@ from agents.tools.skill import skill_tool
 from agents.tools.tool import Tool
 from agents.tools.toolbox import Toolbox
 from agents.web import Web
-from config.home import Home
 from config.secrets import Secrets
 from config.settings import Settings
 
@@ -30,20 +29,22 @@ class Toolkit:
     def __init__(
         self,
         settings: Settings,
-        home: Home,
         secrets: Secrets,
+        shell: Shell,
+        web: Web,
+        mcp: Mcp,
         post: Post,
         personas: Personas,
         others: Iterable[Tool],
     ) -> None:
         self._settings = settings
-        self.shell, self._web, self.mcp = Shell(settings, home), Web(settings), Mcp(settings, home)
+        self.shell, self.mcp = shell, mcp
         tools = [
             *FILE_TOOLS,
             *others,
             send_tool(post),
             *self.shell.tools,
-            *self._web.tools,
+            *web.tools,
             *self.mcp.tools,
             skill_tool(personas),
         ]
@@ -57,8 +58,3 @@ class Toolkit:
     def check(self) -> None:
         """Call it once the plugins have added their tools."""
         check_names(self._settings, [*(tool.name for tool in self.all), *self.switched_off])
-
-    async def aclose(self) -> None:
-        await self.shell.aclose()
-        await self._web.aclose()
-        await self.mcp.aclose()

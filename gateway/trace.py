@@ -2,14 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
-from sessions.traces import Span, Traces
+from sessions.traces import Activity, Span, Traces
 
 
 @dataclass(eq=False)
 class Trace:
+    turn: str
     started: float
     session: str | None = None
     """The session key that it is filed under. Without one it is not kept."""
@@ -17,8 +18,22 @@ class Trace:
     spans: list[Span] = field(default_factory=list)
     followed_by: "list[asyncio.Task[Trace]]" = field(default_factory=list)
     """The turns that it started in its own chat, whose answers are part of its own."""
+    _zero: float = field(default_factory=time.perf_counter)
     _charged: Span | None = None
     _since: float = 0.0
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._zero
+
+    @property
+    def activities(self) -> list[Activity]:
+        return [activity for span in self.spans for activity in span.activities]
+
+    def record(self, activity: Activity) -> None:
+        """File a call that has just ended under the stage at work. Its `start` is filled in."""
+        span = self._charged or self.spans[-1]
+        span.activities.append(replace(activity, start=self.elapsed - activity.seconds))
 
     def charge(self, span: Span | None) -> Span | None:
         """Count the time from now on as `span`'s. Returns whose it was, for handing it back."""
@@ -33,16 +48,22 @@ class Trace:
 class TraceLog:
     stored: Traces
     running: set[Trace] = field(default_factory=set)
+    observers: list[Callable[[Trace], None]] = field(default_factory=list)
+    """Each is shown every finished trace, and must neither block nor fail."""
 
-    def begin(self, now: float) -> Trace:
-        trace = Trace(now)
+    def begin(self, turn: str, now: float) -> Trace:
+        trace = Trace(turn, now)
         self.running.add(trace)
         return trace
 
     async def end(self, trace: Trace) -> None:
         try:
-            if trace.session:
-                await self.stored.save(trace.session, trace.started, trace.spans)
+            for observe in self.observers:
+                observe(trace)
+            if session := trace.session:
+                await self.stored.save(
+                    trace.turn, session, trace.started, trace.spans, failed=trace.failed
+                )
         finally:
             self.running.discard(trace)
 

@@ -62,6 +62,19 @@ def lock_home(home: Home) -> Iterator[HomeLock]:
             file.truncate(0)
 
 
+def holder_of(home: Home) -> Holder | None:
+    """The running gateway that serves HTTP for this home, if there is one."""
+    try:
+        with (home.root / NAME).open("rb") as file:
+            holder = _read_holder(file)
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return holder if holder and holder.url else None
+    except FileNotFoundError:
+        pass
+    return None
+
+
 def _read_holder(file: BinaryIO) -> Holder | None:
     file.seek(0)
     try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from config.home import Home
+from config.owner_settings import RetentionSettings
 from sessions.approvals import Approvals
 from sessions.assignments import Assignments
 from sessions.channel_state import ChannelState
@@ -17,20 +18,23 @@ from sessions.history import History
 from sessions.inbox import Inbox
 from sessions.jobs import Jobs
 from sessions.ledger import Ledger
+from sessions.listing import Listing
 from sessions.logins import Logins
 from sessions.notes import PendingNotes
 from sessions.outbox import Outbox
 from sessions.overheard import Earshot
 from sessions.owner_chats import OwnerChats
 from sessions.pairing import Pairing
+from sessions.passes import Passes
 from sessions.search import SearchIndex
 from sessions.skill_pins import SkillPins
 from sessions.store import SessionStore
 from sessions.traces import Traces
+from sessions.web_chat import WebChat
 from sessions.workflows import Workflows
 
 KEEP_SECONDS = 7 * 86_400
-"""How long finished rows stay. No platform redelivers a message that old."""
+"""How long finished rows stay, where `[retention]` has no say."""
 KEEP_OVERHEARD_SECONDS = 86_400
 
 
@@ -54,19 +58,22 @@ class Storage:
     jobs: Jobs
     definitions: Definitions
     skill_pins: SkillPins
+    passes: Passes
+    web_chat: WebChat
+    listing: Listing
     ledger: Ledger
     owner_chats: OwnerChats
     channel_state: Callable[[str], ChannelState]
 
-    async def prune(self, now: float) -> None:
-        await self.inbox.prune(now - KEEP_SECONDS)
-        await self.outbox.prune(now - KEEP_SECONDS)
+    async def prune(self, now: float, retention: RetentionSettings) -> None:
+        await self.inbox.prune(now - retention.settled_days * 86_400)
+        await self.outbox.prune(now - retention.settled_days * 86_400)
         await self.cooldowns.prune(now - KEEP_SECONDS)
         await self.earshot.prune(now - KEEP_OVERHEARD_SECONDS)
         await self.approvals.prune(now - KEEP_SECONDS)
         await self.erasures.prune(now - KEEP_SECONDS)
         await self.workflows.prune(now - KEEP_SECONDS)
-        await self.traces.prune()
+        await self.traces.prune(retention.traces)
         if idle := await self.assignments.sessions_idle_since(now - KEEP_SECONDS):
             await self.sessions.erase(idle, (), now)
             await self.assignments.forget(idle)
@@ -99,6 +106,9 @@ async def open_storage(home: Home) -> AsyncIterator[Storage]:
             Jobs(database),
             Definitions(database),
             SkillPins(database),
+            Passes(database),
+            WebChat(database),
+            Listing(database, sessions),
             Ledger(database),
             await OwnerChats.load(database),
             partial(ChannelState, database),

@@ -2,12 +2,31 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import orjson
+from pydantic import TypeAdapter
 
 from sessions.database import Database
+from sessions.messages import Usage
 
-KEPT = 10_000
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    """A call of a model or a tool."""
+
+    kind: Literal["model", "tool"]
+    name: str
+    start: float
+    """Seconds into the turn."""
+    seconds: float
+    outcome: str
+    """"ok", or what went wrong."""
+    call: str = ""
+    """A tool call's id, by which its arguments and result are found in the transcript."""
+    usage: Usage = field(default_factory=Usage)
+    cost: int | None = None
+    """In billionths of a US dollar. None where the price is unknown."""
 
 
 @dataclass(slots=True)
@@ -19,16 +38,25 @@ class Span:
     """The stage's own time, without that of the stages after it."""
     notes: list[tuple[str, str]] = field(default_factory=list)
     """Each a decision and its reason."""
+    start: float = 0.0
+    """This and the next are seconds into the turn, and so take in the stages after it."""
+    end: float = 0.0
+    activities: list[Activity] = field(default_factory=list)
+
+
+_SPANS = TypeAdapter(list[Span])
 
 
 @dataclass(frozen=True)
 class Traces:
     database: Database
 
-    async def save(self, session: str, started: float, spans: Sequence[Span]) -> None:
+    async def save(
+        self, turn: str, session: str, started: float, spans: Sequence[Span], *, failed: bool
+    ) -> None:
         await self.database.execute(
-            "INSERT INTO traces (session, started, spans) VALUES (?, ?, ?)",
-            *(session, started, orjson.dumps(spans)),
+            "INSERT INTO traces (turn, session, started, failed, spans) VALUES (?, ?, ?, ?, ?)",
+            *(turn, session, started, failed, orjson.dumps(spans)),
         )
 
     async def latest(self, session: str) -> tuple[float, list[Span]] | None:
@@ -41,7 +69,7 @@ class Traces:
         if not rows:
             return None
         started, spans = rows[0]
-        return started, [Span(**span) for span in orjson.loads(spans)]
+        return started, _SPANS.validate_json(spans)
 
     async def forget(self, sessions: Iterable[str]) -> None:
         rows = [(session,) for session in sessions]
@@ -49,7 +77,7 @@ class Traces:
             lambda db: db.executemany("DELETE FROM traces WHERE session = ?", rows).rowcount
         )
 
-    async def prune(self) -> None:
+    async def prune(self, kept: int) -> None:
         await self.database.execute(
-            "DELETE FROM traces WHERE seq <= (SELECT max(seq) FROM traces) - ?", KEPT
+            "DELETE FROM traces WHERE seq <= (SELECT max(seq) FROM traces) - ?", kept
         )

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import socket
 import sys
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -13,7 +14,7 @@ from pathlib import Path
 from config.home import Home
 from config.loading import load
 from config.secrets import Secrets
-from gateway.wiring import open_gateway
+from gateway.gateway import open_gateway
 from tests.forked import Daemon
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import Model
@@ -24,6 +25,7 @@ ROOT = Path(__file__).parent.parent
 COMMAND = Path(sys.executable).with_name("tidegate")
 OWNER, MEMBER, STRANGER = 1001, 1002, 1003
 PATIENCE = 30
+SERVER_TOKEN = "server-token-0123456789"
 
 
 async def eventually(condition):
@@ -129,6 +131,19 @@ class World:
 
     async def stop(self):
         await self._running.aclose()
+
+    async def serve(self):
+        """Serve the in-process gateway's routes on `port` until it stops. Returns the address."""
+        from gateway.daemon import http_server
+        from gateway.http import make_app
+        from gateway.http.credentials import Credentials
+
+        passes = self.gateway.storage.passes
+        self.credentials = Credentials(SERVER_TOKEN, "local-token", passes, self.clock)
+        listener = self._running.enter_context(socket.create_server(("127.0.0.1", self.port)))
+        self.app = make_app(self.gateway, self.credentials)
+        await self._running.enter_async_context(http_server(self.app, listener))
+        return f"http://127.0.0.1:{self.port}"
 
     async def spawn(self, *, wait=True, **changes):
         """Start the daemon as a process that can be killed."""

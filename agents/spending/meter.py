@@ -13,7 +13,7 @@ from agents.spending.caps import Cap, Caps
 from agents.spending.money import in_dollars
 from agents.spending.prices import Prices, Tariff
 from config.settings import Settings
-from config.timing import Clock, wait_for
+from config.timing import Bell, Clock, wait_for
 from sessions.ledger import Call, Charge, Granted, Ledger
 
 LONGEST_WAIT_S = 300
@@ -52,12 +52,12 @@ class Tab:
 
 
 class Meter:
-    def __init__(self, settings: Settings, ledger: Ledger, clock: Clock) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger, clock: Clock, settled: Bell) -> None:
         self.caps = Caps(settings)
         self._prices = Prices(settings)
         self._ledger = ledger
         self._clock = clock
-        self._settled = asyncio.Event()
+        self._settled = settled
 
     async def resume(self) -> None:
         if count := await self._ledger.forfeit():
@@ -78,7 +78,7 @@ class Meter:
         """The amount held: `most` if the caps afford it, and never less than `least`."""
         began = time.monotonic()
         while True:
-            settled = self._settled
+            settled = self._settled.next_ring
             verdict = await self._ledger.reserve(tab.call, tab.caps, least, most)
             if isinstance(verdict, Granted):
                 tab.reserved = verdict.amount
@@ -98,8 +98,7 @@ class Meter:
     def _after_settling(self, write: asyncio.Future[None]) -> None:
         if error := write.exception():
             log.error("A call's cost was not stored, so any reservation of it stays: %s", error)
-        self._settled.set()
-        self._settled = asyncio.Event()
+        self._settled.ring()
 
 
 def _reached(cap: Cap, spent: int, needed: int) -> str:

@@ -14,6 +14,7 @@ from agents.spending.money import in_dollars, nanos
 from config.model_settings import CLI_APIS
 from sessions.ledger import Charge
 from sessions.messages import AssistantMessage, Usage
+from sessions.traces import Activity
 
 USUAL_OUTPUT = 8192
 """Asking for a model's whole output limit would hold dollars of a cap for every call."""
@@ -27,6 +28,7 @@ class MeteredCall:
     person: str
     model: Model
     note: Callable[[str, str], None]
+    record: Callable[[Activity], None]
     request: Request
     """Under a cap its output limit is set, or lowered, before it is sent."""
 
@@ -35,24 +37,28 @@ class MeteredCall:
             if tab.caps:
                 await self._fit_to_caps(tab)
             began, streamed = time.monotonic(), 0
-            turned_away = False
+            turned_away, outcome = False, "cut short"
             try:
                 async with aclosing(self.model.provider.stream(self.request)) as events:
                     async for event in events:
                         if isinstance(event, Completion):
                             tab.charge = self._charge(tab, event)
                             self._report(event.usage, tab.charge, time.monotonic() - began)
+                            outcome = ""
                         else:
                             streamed += len(event.text.encode())
                         yield event
             except ModelError as error:
-                turned_away = error.turned_away and not streamed
+                turned_away, outcome = error.turned_away and not streamed, str(error.kind)
                 raise
             finally:
                 if tab.charge is None and not turned_away:
                     # The provider may have written, and may go on writing, what nobody saw.
                     lost = Charge(tab.reserved, estimated=True)
                     tab.charge = lost if tab.reserved else self._estimate(tab, streamed)
+                if outcome:
+                    cost, seconds = tab.charge.cost if tab.charge else 0, time.monotonic() - began
+                    self.record(Activity("model", self.model.ref, 0, seconds, outcome, cost=cost))
 
     async def _fit_to_caps(self, tab: Tab) -> None:
         """Reserve the worst case, and see that the request cannot cost more."""
@@ -115,6 +121,7 @@ class MeteredCall:
         return Charge(cost, estimated=True)
 
     def _report(self, usage: Usage, charge: Charge, seconds: float) -> None:
+        self.record(Activity("model", self.model.ref, 0, seconds, "ok", "", usage, charge.cost))
         cost = "price unknown" if charge.cost is None else in_dollars(charge.cost)
         self.note(
             f"called {self.model.ref} in {seconds * 1000:.0f} ms",

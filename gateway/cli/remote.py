@@ -1,5 +1,7 @@
 """The terminal's way to a running daemon."""
 
+from typing import Any
+
 import aiohttp
 import orjson
 
@@ -31,3 +33,21 @@ async def converse_over_http(daemon: Holder, chat: str, text: str) -> Updates:
             f"The gateway at {daemon.url} stopped answering ({type(error).__name__}). If it took "
             "the message, the reply comes with your next one."
         ) from error
+
+
+async def call_daemon(daemon: Holder, method: str, path: str, body: object = None) -> Any:
+    """The JSON that the running gateway answers with, or None for an empty answer."""
+    headers, limit = {"Authorization": f"Bearer {daemon.token}"}, aiohttp.ClientTimeout(120)
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=limit) as http,
+            http.request(method, f"{daemon.url}{path}", json=body, headers=headers) as response,
+        ):
+            answer = orjson.loads(await response.read() or b"null")
+    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        raise SetupError(
+            f"The gateway at {daemon.url} did not answer ({type(error).__name__}). See its log."
+        ) from error
+    if not response.ok:
+        raise SetupError(str(answer.get("detail") if isinstance(answer, dict) else answer))
+    return answer

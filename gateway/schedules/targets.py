@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from config.errors import SetupError, did_you_mean
 from config.schedule_settings import TargetSettings
-from config.settings import TERMINAL, Settings
+from config.settings import TERMINAL, WEB, Settings
 from gateway.groups import ANY_GROUP
 from sessions.envelope import Address, Incoming
 
@@ -18,7 +18,7 @@ def origin_of(
 ) -> Incoming:
     """A message from that person in that chat, for runs to follow up. `key` names the table."""
     name, _, chat = (part.strip() for part in target.chat.partition(":"))
-    name, channels = name.lower(), [*settings.channels, TERMINAL]
+    name, channels = name.lower(), [*settings.channels, TERMINAL, WEB]
     _require(f"{key}.person", target.person, settings.people, "people")
     _require(f"{key}.chat", name, channels, "channels")
     if target.agent:

@@ -147,7 +147,7 @@ class ModelChain:
         # Nor could they be held to an assignment's limits.
         is_trusted = person.role == "owner" and not (turn.message.group or turn.message.assignment)
         workspace = self.home.workspace(session.key) if is_trusted else None
-        return Asker(person.name, self.meter, session.header.id, workspace)
+        return Asker(person.name, self.meter, session.header.id, workspace, turn.trace.record)
 
     def _rest_reason(self, ref: str) -> str | None:
         rest = self.cooldowns.resting(_subject(ref), self.clock())

@@ -1,70 +1,71 @@
-"""Where everything is put together."""
+"""Where everything is put together, at the start and again for each edit of the config."""
 
-import time
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
 
 from agents.media import Media
-from config.home import Home
-from config.secrets import Secrets
 from config.settings import Settings
-from config.timing import Clock
-from gateway.gateway import Gateway
 from gateway.pipeline import assemble
 from gateway.plugins import extend
-from gateway.supervisor import Supervisor
-from gateway.wiring.commands import add_commands
-from gateway.wiring.parts import Base, make_chats, make_models, make_tools
+from gateway.schedules.hooks import Hooks
+from gateway.schedules.scheduler import Scheduler
+from gateway.turn import Next
+from gateway.wiring.commands import Desks, add_commands
+from gateway.wiring.parts import Base, Chats, Models, Tools, make_chats, make_models, make_tools
 from gateway.wiring.roster import add_builder_tools, make_roster
 from gateway.wiring.schedules import add_schedules
 from gateway.wiring.stages import make_stages
-from sessions.storage import open_storage
 
 
-@asynccontextmanager
-async def open_gateway(
-    settings: Settings,
-    home: Home,
-    secrets: Secrets,
-    *,
-    platforms: bool = True,
-    clock: Clock = time.time,
-) -> AsyncIterator[Gateway]:
-    """A gateway that is ready to `run`. Without `platforms` it serves only the terminal."""
-    async with AsyncExitStack() as stack:
-        storage = await stack.enter_async_context(open_storage(home))
-        base = Base(settings, home, secrets, clock, storage, stack)
-        models = await make_models(base)
-        chats = make_chats(base, platforms=platforms)
-        media = Media(settings, home, models.keyring, models.meter)
-        stack.push_async_callback(media.aclose)
-        tools = make_tools(base, chats, await make_roster(base, models))
-        add_builder_tools(base, tools)
-        builtins, directives = add_commands(base, models, chats, tools)
-        scheduler, hooks = add_schedules(base, chats, tools)
-        stages = make_stages(base, models, chats, tools, media, directives)
+@dataclass(frozen=True, eq=False)
+class Wiring:
+    """All the parts, for one state of the config."""
 
-        extend(settings, stages, tools.toolkit.all, chats.commands, models.apis)
-        tools.toolkit.check()
-        chats.commands.check()
-        hooks.check()
-        chats.menu.extend(builtins.menu())
-        providers, intake, courier = models.providers, chats.intake, chats.courier
-        for name, provider in settings.providers.items():
-            providers[name] = models.apis.make(name, provider)
-            stack.push_async_callback(providers[name].close)
-        intake.pipeline = assemble(stages)
+    base: Base
+    models: Models
+    chats: Chats
+    tools: Tools
+    desks: Desks
+    scheduler: Scheduler
+    hooks: Hooks
+    pipeline: Next
 
-        watched = {name: Supervisor(name, each, secrets) for name, each in chats.channels.items()}
-        async with aclosing(courier), aclosing(intake):
-            yield Gateway(
-                storage,
-                providers,
-                watched,
-                chats.terminal,
-                intake,
-                courier,
-                scheduler,
-                hooks,
-                clock,
-            )
+    @property
+    def settings(self) -> Settings:
+        return self.base.settings
+
+
+async def wire(base: Base) -> Wiring:
+    """Close `base.keeper` once it is no longer used."""
+    try:
+        return await _wire(base)
+    except BaseException:
+        await base.keeper.aclose()
+        raise
+
+
+async def _wire(base: Base) -> Wiring:
+    settings, keep = base.settings, base.keeper.keep
+    models, chats = make_models(base), make_chats(base)
+    make_media = partial(Media, settings, base.home, models.keyring, models.meter)
+    media = keep("media", make_media, unless_changed=settings, close=Media.aclose)
+    tools = make_tools(base, chats, await make_roster(base))
+    add_builder_tools(base, tools)
+    desks = add_commands(base, models, chats, tools)
+    scheduler, hooks = add_schedules(base, chats, tools)
+    stages = make_stages(base, models, chats, tools, media, desks.directives)
+
+    extend(settings, stages, tools.toolkit.all, chats.commands, models.apis)
+    tools.toolkit.check()
+    chats.commands.check()
+    hooks.check()
+    for name, table in settings.providers.items():
+        models.providers[name] = keep(
+            f"provider {name}",
+            partial(models.apis.make, name, table),
+            unless_changed=table,
+            close=lambda provider: provider.close(),
+        )
+    pipeline = assemble(stages)
+    chats.menu[:] = desks.builtins.menu()
+    return Wiring(base, models, chats, tools, desks, scheduler, hooks, pipeline)

@@ -1,5 +1,7 @@
 """The built-in commands."""
 
+from dataclasses import dataclass
+
 from agents.planning.plan import Plan
 from agents.planning.reflection import Reflection
 from agents.tools.context import Leftovers
@@ -23,9 +25,15 @@ from gateway.wiring.parts import Base, Chats, Models, Tools
 from gateway.wiring.roster import editing_verbs
 
 
-def add_commands(
-    base: Base, models: Models, chats: Chats, tools: Tools
-) -> tuple[Builtins, Directives]:
+@dataclass(frozen=True)
+class Desks:
+    builtins: Builtins
+    preferences: PreferenceDesk
+    eraser: Eraser
+    directives: Directives
+
+
+def add_commands(base: Base, models: Models, chats: Chats, tools: Tools) -> Desks:
     """Registers the built-in commands, and makes the stage that answers them."""
     storage, clock, catalog, toolkit = base.storage, base.clock, models.catalog, tools.toolkit
     commands, lanes, traces = chats.commands, chats.lanes, chats.traces
@@ -64,7 +72,7 @@ def add_commands(
         *Inspection(tools.outfitter, toolkit, models.chooser, catalog).commands,
         skills.command,
         Approve(tools.approvals, chats.intake).command,
-        AgentsDesk(tools.delegation, editing_verbs(base, models, tools)).command,
+        AgentsDesk(tools.delegation, editing_verbs(base, tools)).command,
         plans.command,
         reflect.command,
         *MemoryDesk(tools.recall, storage.erasures, eraser, desk.prefix).commands,
@@ -73,4 +81,5 @@ def add_commands(
     chats.errands.add("report", reports.announce)
     chats.errands.add("plan", plans.after_approval)
     chats.errands.add("reflection", reflect.after_approval)
-    return builtins, Directives(commands, desk, skills, plans, chats.errands, clock)
+    directives = Directives(commands, desk, skills, plans, chats.errands, clock)
+    return Desks(builtins, desk, eraser, directives)

@@ -1,26 +1,32 @@
 """The groups of parts that a gateway is made of, and how each is built."""
 
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from agents.keyring import Keyring
+from agents.lessons import Lessons
+from agents.mcp import Mcp
 from agents.memory import Memory, Recall
 from agents.models import Catalog
 from agents.persona.personas import Personas
 from agents.providers.contract import Provider
 from agents.providers.registry import Apis
 from agents.roster import Roster
+from agents.shell import Shell
 from agents.spending.meter import Meter
 from agents.tools.crew import CREW_TOOLS
 from agents.tools.memory import memory_tools
+from agents.web import Web
+from channels.api import ApiChannel
 from channels.contract import Channel, Host, MenuItem
 from channels.registry import make_channel
 from channels.terminal import TerminalChannel
+from channels.web import WebChannel
 from config.home import Home
 from config.secrets import Secrets
-from config.settings import TERMINAL, Settings
-from config.timing import Clock
+from config.settings import API, TERMINAL, WEB, Settings
+from config.timing import Bell, Clock
 from gateway.approvals import ApprovalDesk
 from gateway.authority import Rights
 from gateway.choice import Chooser
@@ -36,6 +42,7 @@ from gateway.outfit import Outfitter
 from gateway.people import People
 from gateway.toolkit import Toolkit
 from gateway.trace import TraceLog
+from gateway.wiring.keeping import Keeper
 from sessions.storage import Storage
 
 
@@ -48,8 +55,9 @@ class Base:
     secrets: Secrets
     clock: Clock
     storage: Storage
-    stack: AsyncExitStack
-    """Closes what was opened, last first."""
+    keeper: Keeper
+    platforms: bool
+    """Whether the chat platforms are connected."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,8 @@ class Models:
 @dataclass(frozen=True)
 class Chats:
     terminal: TerminalChannel
+    web: WebChannel
+    api: ApiChannel
     channels: Mapping[str, Channel]
     menu: list[MenuItem]
     """Filled in once the plugins have added their commands."""
@@ -90,32 +100,41 @@ class Tools:
     delegation: Delegation
 
 
-async def make_models(base: Base) -> Models:
-    settings, storage = base.settings, base.storage
-    meter = Meter(settings, storage.ledger, base.clock)
-    await meter.resume()
-    keyring = Keyring(settings, storage.cooldowns, storage.logins, base.secrets, base.clock)
-    base.stack.push_async_callback(keyring.aclose)
+def make_models(base: Base) -> Models:
+    settings, storage, keep = base.settings, base.storage, base.keeper.keep
+    meter = Meter(settings, storage.ledger, base.clock, keep("settled calls", Bell))
+    keyring = keep(
+        "keyring",
+        lambda: Keyring(settings, storage.cooldowns, storage.logins, base.secrets, base.clock),
+        unless_changed=settings.providers,
+        close=Keyring.aclose,
+    )
     providers: dict[str, Provider] = {}
-    catalog = Catalog(settings, providers)
+    known = settings.providers, settings.models.catalog
+    lessons: dict[str, Lessons] = keep("lessons", dict, unless_changed=known)
+    catalog = Catalog(settings, providers, lessons)
     return Models(providers, Apis(base.home), catalog, Chooser(settings, catalog), keyring, meter)
 
 
-def make_chats(base: Base, *, platforms: bool) -> Chats:
-    settings, storage, terminal = base.settings, base.storage, TerminalChannel()
-    menu: list[MenuItem] = []
-    channels: dict[str, Channel] = {TERMINAL: terminal}
-    for name, table in settings.channels.items() if platforms else ():
-        channels[name] = make_channel(name, table, Host(storage.channel_state(name), menu.copy))
-        base.stack.push_async_callback(channels[name].close)
-    traces, lanes = TraceLog(storage.traces), Lanes()
+def make_chats(base: Base) -> Chats:
+    settings, storage, clock, keep = base.settings, base.storage, base.clock, base.keeper.keep
+    terminal, api = keep(TERMINAL, TerminalChannel), keep(API, ApiChannel)
+    web = keep(WEB, partial(WebChannel, storage.web_chat, clock))
+    menu: list[MenuItem] = keep("menu", list)
+    channels: dict[str, Channel] = {TERMINAL: terminal, WEB: web, API: api}
+    for name, table in settings.channels.items() if base.platforms else ():
+        make = partial(make_channel, name, table, Host(storage.channel_state(name), menu.copy))
+        channels[name] = keep(f"channel {name}", make, close=lambda channel: channel.close())
+    traces, lanes = keep("traces", partial(TraceLog, storage.traces)), keep("lanes", Lanes)
+    intake = keep("intake", partial(Intake, storage.inbox, traces, clock))
     commands = Commands(settings.commands.owner_only)
-    intake = Intake(storage.inbox, traces, base.clock)
     return Chats(
         terminal,
+        web,
+        api,
         channels,
         menu,
-        Courier(channels, storage.outbox, base.secrets, base.clock),
+        keep("courier", partial(Courier, channels, storage.outbox, base.secrets, clock)),
         traces,
         intake,
         People(settings, storage.pairing, storage.owner_chats),
@@ -123,17 +142,26 @@ def make_chats(base: Base, *, platforms: bool) -> Chats:
         commands,
         Groups(settings, channels, commands, lanes, storage.earshot),
         Errands(),
-        Dispatcher(storage.assignments, intake, lanes, base.clock),
+        keep("dispatcher", partial(Dispatcher, storage.assignments, intake, lanes, clock)),
     )
 
 
 def make_tools(base: Base, chats: Chats, roster: Roster) -> Tools:
     settings, home, storage, clock = base.settings, base.home, base.storage, base.clock
-    memory = Memory(home, storage.notes, storage.search, settings.timezone, clock)
-    recall, personas = Recall(memory, storage.history), Personas(home, storage.skill_pins)
-    others = [*memory_tools(recall), *CREW_TOOLS]
-    toolkit = Toolkit(settings, home, base.secrets, chats.courier, personas, others)
-    base.stack.push_async_callback(toolkit.aclose)
+    keep, zone = base.keeper.keep, settings.timezone
+    make_memory = partial(Memory, home, storage.notes, storage.search, zone, clock)
+    recall = Recall(keep("memory", make_memory, unless_changed=zone), storage.history)
+    personas = keep("personas", partial(Personas, home, storage.skill_pins))
+    toolkit = Toolkit(
+        settings,
+        base.secrets,
+        keep("shell", partial(Shell, settings, home), close=Shell.aclose),
+        keep("fetching", partial(Web, settings), unless_changed=settings.web, close=Web.aclose),
+        keep("mcp", partial(Mcp, settings, home), unless_changed=settings.mcp, close=Mcp.aclose),
+        chats.courier,
+        personas,
+        [*memory_tools(recall), *CREW_TOOLS],
+    )
     minutes = settings.tools.approval_minutes
     approvals = ApprovalDesk(storage.approvals, chats.people, chats.courier, minutes, clock)
     rights = Rights(settings, roster, chats.people, approvals)

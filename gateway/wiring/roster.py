@@ -6,10 +6,10 @@ from gateway.commands.agent_asking import AgentAsker
 from gateway.commands.agent_editing import AgentEditor
 from gateway.commands.agents import Verb
 from gateway.commands.draft_review import DraftReview
-from gateway.wiring.parts import Base, Models, Tools
+from gateway.wiring.parts import Base, Tools
 
 
-async def make_roster(base: Base, models: Models) -> Roster:
+async def make_roster(base: Base) -> Roster:
     roster = Roster(base.settings, base.storage.definitions, base.clock)
     await roster.load()
     return roster
@@ -22,7 +22,7 @@ def add_builder_tools(base: Base, tools: Tools) -> None:
     roster.tool_names = lambda: [*(tool.name for tool in toolkit.all), *toolkit.switched_off]
 
 
-def editing_verbs(base: Base, models: Models, tools: Tools) -> dict[str, Verb]:
+def editing_verbs(base: Base, tools: Tools) -> dict[str, Verb]:
     roster = tools.delegation.roster
     return {
         **AgentEditor(roster).verbs,

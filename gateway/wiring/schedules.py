@@ -1,5 +1,6 @@
 """Jobs, the heartbeat and webhooks."""
 
+import asyncio
 from collections.abc import Collection
 
 from agents.tools.schedule import schedule_tool
@@ -43,6 +44,7 @@ def _add_jobs(base: Base, chats: Chats, tools: Tools) -> Scheduler:
         chats.groups,
         running,
         clock,
+        base.keeper.keep("jobs changed", asyncio.Event),
     )
     runs = Runs(jobs, heartbeat, rights, chats.dispatcher, prefix, clock)
     book = Book(settings, jobs, scheduler, chats.dispatcher, clock)

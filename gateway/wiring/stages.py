@@ -1,6 +1,7 @@
 """The thirteen stages, in order."""
 
 import asyncio
+from functools import partial
 
 from agents.compaction import Compactor
 from agents.media import Media
@@ -31,15 +32,16 @@ def make_stages(
 ) -> list[Stage]:
     settings, home, storage, clock = base.settings, base.home, base.storage, base.clock
     chooser, catalog, meter = models.chooser, models.catalog, models.meter
-    rate_limit = RateLimit(settings.queue.messages_per_minute)
-    run_slots = asyncio.Semaphore(settings.queue.max_concurrent_runs)
+    keep, rate = base.keeper.keep, settings.queue.messages_per_minute
+    rate_limit = keep("rate limit", partial(RateLimit, rate), unless_changed=rate)
+    run_slots = keep("run slots", partial(asyncio.Semaphore, settings.queue.max_concurrent_runs))
     triage = Triage(settings.models.routing, catalog, models.keyring)
     alerts = CapAlerts(meter, chats.people, chats.courier)
     files = Attachments(settings.media, chats.channels, media)
     questions = Questions(settings, home, chats.channels, storage.earshot, files, storage.approvals)
     compactor = Compactor(settings.compaction.timeout_s, clock)
     return [
-        Inbound(storage.inbox, chats.dispatcher, base.secrets),
+        keep("inbound", partial(Inbound, storage.inbox, chats.dispatcher, base.secrets)),
         Routing(settings, tools.delegation.roster, chats.people),
         SessionLookup(storage.sessions),
         Auth(settings, chats.people, storage.pairing, chats.groups),

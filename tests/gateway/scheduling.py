@@ -22,7 +22,7 @@ async def after(world, seconds, chat=OWNER):
     await world.settled()
     seen = len(world.shows(chat))
     world.skipped += seconds
-    await world.gateway.scheduler.tick()
+    await world.gateway.wiring.scheduler.tick()
     await quiet(world)
     return world.shows(chat)[seen:]
 

@@ -10,9 +10,10 @@ import pytest
 from config.errors import SetupError
 from config.loading import load
 from config.secrets import Secrets
+from gateway.gateway import open_gateway
 from gateway.http import make_app
+from gateway.http.credentials import Credentials
 from gateway.schedules.targets import origin_of
-from gateway.wiring import open_gateway
 from tests import plugins
 from tests.gateway.scheduling import GROUP, MINUTE, PRICED, quiet
 from tests.harness import MEMBER, eventually, texts
@@ -32,7 +33,8 @@ def headers(key, token=TOKEN):
 
 
 async def post(world, key, body=b"{}", *, name="ci", token=TOKEN):
-    transport = httpx2.ASGITransport(make_app(world.gateway, [SERVER_TOKEN]))
+    credentials = Credentials(SERVER_TOKEN, "local", world.gateway.storage.passes, world.clock)
+    transport = httpx2.ASGITransport(make_app(world.gateway, credentials))
     async with httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
         return await client.post(f"/hooks/{name}", content=body, headers=headers(key, token))
 

@@ -11,9 +11,9 @@ import pytest
 from agents.tools.schedule import Wish
 from config.loading import load
 from config.secrets import Secrets
+from gateway.gateway import open_gateway
 from gateway.schedules.times import next_run
 from gateway.schedules.wishes import Unschedulable, read_when, read_zone
-from gateway.wiring import open_gateway
 from sessions.jobs import When
 from tests import plugins
 from tests.gateway.scheduling import (
@@ -164,8 +164,8 @@ async def test_after_downtime_a_job_runs_once_or_is_reported_missed_once(world):
     alone = open_gateway(settings, world.home, Secrets([]), platforms=False, clock=world.clock)
     waiting = rows(world, "SELECT * FROM jobs")
     async with alone as gateway:
-        await gateway.scheduler.tick()
-        assert await gateway.storage.jobs.next_due(gateway.scheduler.channels) is None
+        await gateway.wiring.scheduler.tick()
+        assert await gateway.storage.jobs.next_due(gateway.wiring.scheduler.channels) is None
     assert rows(world, "SELECT * FROM jobs") == waiting
 
     await world.start()
@@ -296,7 +296,7 @@ async def test_a_run_is_not_doubled_and_stop_ends_it_but_not_the_job(world):
     world.model.script += [Answer("Never.", gate=asyncio.Event()), "The report."]
     for _ in range(2):
         world.skipped += 11 * MINUTE
-        await world.gateway.scheduler.tick()
+        await world.gateway.wiring.scheduler.tick()
         await world.requests(3)
     assert await world.ask(f"/jobs run {job}") == "Its last run is still going."
     assert (await world.ask("/stop")).startswith("Stopped")
@@ -327,7 +327,7 @@ async def test_a_replayed_report_counts_its_failure_once_and_still_posts(world):
     world.say("hold the lane")
     await world.requests(3)
     world.skipped += DAY + MINUTE
-    await world.gateway.scheduler.tick()
+    await world.gateway.wiring.scheduler.tick()
     failures = "SELECT json_extract(CAST(job AS TEXT), '$.failures') FROM jobs"
     await eventually(lambda: rows(world, failures) == [(1,)])
     await world.start()  # It is judged, and still waits for the lane.
@@ -343,7 +343,7 @@ async def test_stop_spares_a_reminder_that_waits_behind_the_running_turn(world):
     world.say("think hard")
     await world.requests(1)
     world.skipped += 20 * MINUTE
-    await world.gateway.scheduler.tick()
+    await world.gateway.wiring.scheduler.tick()
     world.say("/stop")
     shown = await world.replies(3)
     assert "Stopped." in shown and "Take the cake out" in "".join(shown[1:])

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from config.owner_settings import RetentionSettings
 from tests import plugins
 from tests.gateway.crew import HANGS, Crew, delegate, order
 from tests.gateway.test_crashes import kill_once_quiet
@@ -179,9 +180,9 @@ async def test_old_sub_sessions_are_pruned_whole_unless_they_are_at_work(world, 
     await crew.asked("busy")
     await eventually(lambda: len(world.gateway.intake.traces.running) == 1)
     storage = world.gateway.storage
-    await storage.prune(world.clock() + 6 * 86_400)
+    await storage.prune(world.clock() + 6 * 86_400, RetentionSettings())
     assert len(world.transcripts()) == 3
-    await storage.prune(world.clock() + 8 * 86_400)
+    await storage.prune(world.clock() + 8 * 86_400, RetentionSettings())
     assert len(world.transcripts()) == 2 and await crew.states() == {"busy": "is running"}
     # Nothing would lead an erasure to what was left of it.
     await world.ask(await confirmation(world))

@@ -5,6 +5,7 @@ from contextlib import aclosing
 import pytest
 
 from config.home import Home
+from config.owner_settings import RetentionSettings
 from sessions.database import Database
 from sessions.envelope import Address, Incoming, Piece
 from sessions.messages import UserMessage
@@ -39,7 +40,7 @@ async def test_pruning_spares_open_messages_their_sent_pieces_and_unsent_replies
         await outbox.mark_sent(await outbox.claim(CHAT), CHAT)
         await outbox.commit("done", CHAT, piece, ["done"], now=0)
 
-        await storage.prune(now=KEEP_SECONDS + 1)
+        await storage.prune(KEEP_SECONDS + 1, RetentionSettings())
 
         receipts = await inbox.add([message("open"), message("done")], now=0)
         assert [receipt.duplicate for receipt in receipts] == [True, False]

@@ -9,6 +9,7 @@ from agents.spending.meter import Meter
 from config.home import Home
 from config.secrets import Secrets
 from config.settings import Settings
+from config.timing import Bell
 from sessions.storage import open_storage
 
 
@@ -35,7 +36,7 @@ async def media_with(tmp_path, monkeypatch, storage):
             monkeypatch.setenv("HF_ENDPOINT", hub.url)
         settings = Settings(media={"transcription": transcription}, providers=providers)
         keyring = Keyring(settings, storage.cooldowns, storage.logins, Secrets(()), time.time)
-        meter = Meter(settings, storage.ledger, time.time)
+        meter = Meter(settings, storage.ledger, time.time, Bell())
         made.append(Media(settings, Home(tmp_path / "home"), keyring, meter))
         return made[-1]
 

@@ -1,0 +1,24 @@
+"""The settings of the HTTP server, and of how long things are kept."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from config.values import Credential, Items, Table
+
+HostName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$"), AfterValidator(str.lower)]
+
+
+class ServerSettings(Table):
+    host: str = "127.0.0.1"
+    port: int = Field(8413, ge=0, le=65535)
+    token: Credential | None = None
+    names: Items[HostName] = ()
+    """By which it may be reached, besides `localhost` and IP addresses."""
+
+
+class RetentionSettings(Table):
+    traces: int = Field(10_000, ge=1, le=10_000_000)
+    settled_days: float = Field(7, ge=2, le=3650)
+    """At least two, since a platform may deliver a message again for a day."""
+    attachment_days: float = Field(90, gt=0, le=36_500)

@@ -1,0 +1,7 @@
+"""The settings of logs, metrics and spans."""
+
+from config.values import Table
+
+
+class TelemetrySettings(Table):
+    pass

@@ -1,0 +1,153 @@
+"""Refuses every request that is not known to be the owner's. Loopback proves nothing."""
+
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+from fastapi import HTTPException
+from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from gateway.gateway import Gateway
+from gateway.http.credentials import Credentials
+
+COOKIE = "tidegate"
+FOR_MACHINES = ("/healthz", "/readyz", "/hooks/")
+"""These need no token and take any Host. A hook checks a secret of its own."""
+FOR_LOGGING_IN = ("/login", "/login/")
+"""The page, and the files that it needs. A path that ends in `/` stands for all below it."""
+
+LARGEST_BODY = 1_000_000
+LARGER_BODIES = {"/v1/chat/completions": 30_000_000, "/api/web/files": 200_000_000}
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+@dataclass(frozen=True)
+class Guard:
+    app: ASGIApp
+    gateway: Gateway
+    credentials: Credentials
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self.app(scope, receive, send)
+            return
+        app = self.app
+        try:
+            await self._check(HTTPConnection(scope))
+        except HTTPException as refusal:
+            app = _answer_to(refusal, scope)
+        await app(scope, _bounded(receive, scope["path"]), _with_headers(send))
+
+    async def _check(self, request: HTTPConnection) -> None:
+        if _is_among(request.scope["path"], FOR_MACHINES):
+            return
+        self._check_host_and_origin(request)
+        if _is_among(request.scope["path"], FOR_LOGGING_IN):
+            return
+        if token := bearer(request):
+            if self.credentials.is_token(token, client_of(request)):
+                return
+        elif (cookie := request.cookies.get(COOKIE)) and await self.credentials.is_signed_in(
+            cookie
+        ):
+            _check_that_the_console_sent(request)
+            return
+        raise unauthorised("the server's")
+
+    def _check_host_and_origin(self, request: HTTPConnection) -> None:
+        """Another site can point its own name at this machine, or have a browser call it."""
+        names = self.gateway.wiring.settings.server.names
+        host = request.headers.get("host", "").lower()
+        if not (_name_in(host) in ("localhost", *names) or _is_an_address(_name_in(host))):
+            raise HTTPException(403, "That host name is not known here. Add it to `server.names`.")
+        if (origin := request.headers.get("origin")) is not None:
+            scheme, _, site = origin.lower().partition("://")
+            # A proxy in front may send its own Host, but then the page is on its default port.
+            if scheme not in ("http", "https") or site not in (host, *names):
+                raise HTTPException(403, "A request from another site's page is refused.")
+
+
+def bearer(request: HTTPConnection) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def client_of(request: HTTPConnection) -> str:
+    return request.client.host if request.client else ""
+
+
+def unauthorised(whose: str) -> HTTPException:
+    detail = f"Send {whose} token as `Authorization: Bearer TOKEN`."
+    return HTTPException(401, detail, headers={"WWW-Authenticate": "Bearer"})
+
+
+def _check_that_the_console_sent(request: HTTPConnection) -> None:
+    """A page on another port of this host gets the cookie sent along too."""
+    is_a_read = request.scope.get("method") in ("GET", "HEAD")
+    is_foreign = request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none")
+    if (is_foreign and request.scope["path"] != "/") or not (
+        is_a_read or "origin" in request.headers
+    ):
+        raise HTTPException(403, "The console's cookie is good only from the console's own page.")
+
+
+def _answer_to(refusal: HTTPException, scope: Scope) -> ASGIApp:
+    if scope["type"] == "websocket":
+        return WebSocketClose()
+    wants_a_page = "text/html" in HTTPConnection(scope).headers.get("accept", "")
+    if refusal.status_code == 401 and scope["path"] == "/" and wants_a_page:
+        return RedirectResponse("/login", 303)
+    return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+
+
+def _is_among(path: str, allowed: tuple[str, ...]) -> bool:
+    return any(path.startswith(each) if each.endswith("/") else path == each for each in allowed)
+
+
+def _name_in(host: str) -> str:
+    return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+
+
+def _is_an_address(name: str) -> bool:
+    try:
+        ip_address(name)
+    except ValueError:
+        return False
+    return True
+
+
+def _bounded(receive: Receive, path: str) -> Receive:
+    most, size = LARGER_BODIES.get(path, LARGEST_BODY), 0
+
+    async def bounded() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > most:
+            raise HTTPException(413, f"The body is over {most} bytes. Send less at once.")
+        return message
+
+    return bounded
+
+
+def _with_headers(send: Send) -> Send:
+    async def with_headers(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(scope=message)
+            for name, value in HEADERS.items():
+                headers.setdefault(name, value)
+        await send(message)
+
+    return with_headers

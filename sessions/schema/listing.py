@@ -1,0 +1,3 @@
+"""The tables behind the list of sessions."""
+
+VERSION_1 = ""

@@ -1,0 +1,3 @@
+"""The tables of the web chat."""
+
+VERSION_1 = ""

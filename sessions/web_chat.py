@@ -1,0 +1,10 @@
+"""What the web chat shows."""
+
+from dataclasses import dataclass
+
+from sessions.database import Database
+
+
+@dataclass(frozen=True)
+class WebChat:
+    database: Database
