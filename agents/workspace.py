@@ -64,6 +64,17 @@ class Workspace:
         """Store a file under a safe form of its name, and return its path."""
         return await self.run(RECEIVED, lambda: self._save_received(name, content))
 
+    async def drop_received(self, before: float) -> None:
+        """Remove the files that people sent, unless they have changed since then."""
+
+        def drop() -> None:
+            with self.folder(RECEIVED) as folder:
+                for name, status in _entries(folder):
+                    if status.st_mtime < before and not stat.S_ISDIR(status.st_mode):
+                        os.unlink(name, dir_fd=folder)
+
+        await self.run(RECEIVED, drop)
+
     async def save_result(self, name: str, content: bytes) -> str:
         """Store a tool's whole output in place of the oldest, and return its path."""
 

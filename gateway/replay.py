@@ -4,6 +4,7 @@ from agents.events import Events
 from agents.speech import Speech
 from gateway.failures import excerpt
 from gateway.turn import Reply, Turn
+from sessions.inbox import Receipt
 from sessions.messages import UserMessage
 from sessions.transcript import Transcript
 
@@ -27,3 +28,14 @@ def resumed(turn: Turn, heard: UserMessage, transcript: Transcript) -> Turn | No
         return turn
     turn.note("gave up", "the conversation has moved on")
     return turn.answer(f"I never finished {excerpt(turn.message)}. Ask again if you need it.")
+
+
+def unless_restored(turn: Turn) -> Turn:
+    """The gateway that the backup was taken of went on, so work could be done twice."""
+    if not turn[Receipt].restored or turn.get(Reply):
+        return turn
+    turn.note("gave up", "it was open when the backup was taken")
+    return turn.answer(
+        f"I was restored from a backup that was taken while I worked on {excerpt(turn.message)}. "
+        "Ask again if that was not done."
+    )

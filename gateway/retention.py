@@ -1,7 +1,21 @@
 """Removes what is older than `[retention]` allows."""
 
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+from agents.tools.errors import ToolError
+from agents.workspace import RECEIVED, Workspace
 from gateway.wiring.parts import Base
 
 
 async def prune(base: Base) -> None:
-    await base.storage.prune(base.clock(), base.settings.retention)
+    now, retention = base.clock(), base.settings.retention
+    await base.storage.prune(now, retention)
+    for root in await asyncio.to_thread(_with_attachments, base.home.root / "workspaces"):
+        with suppress(ToolError):  # A command may have made something else of that folder.
+            await Workspace(root).drop_received(now - retention.attachment_days * 86_400)
+
+
+def _with_attachments(workspaces: Path) -> list[Path]:
+    return [folder.parent for folder in workspaces.glob(f"*/{RECEIVED}")]

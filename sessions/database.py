@@ -118,14 +118,14 @@ def scrub(db: sqlite3.Connection) -> None:
 
 def _connect(path: Path) -> sqlite3.Connection:
     with closing(sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)) as db:
-        _migrate(db, path)
+        migrate(db, path)
     db = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     db.execute("PRAGMA synchronous = FULL")
     db.execute("PRAGMA secure_delete = ON")
     return db
 
 
-def _migrate(db: sqlite3.Connection, path: Path) -> None:
+def migrate(db: sqlite3.Connection, path: Path) -> None:
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > len(MIGRATIONS):
         raise SetupError(f"{path} was written by a newer Tidegate. Upgrade to open it.")

@@ -25,6 +25,8 @@ class Receipt:
     crashes: int = 0
     """How often the process died while this entry was open."""
     crashed_alone: bool = False
+    restored: bool = False
+    """It is from the backup of a running gateway, which may have answered it afterwards."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Inbox:
 
         def reopen(db: sqlite3.Connection) -> list[Receipt]:
             rows = db.execute(
-                "SELECT message, received, starts, alone FROM inbox"
+                "SELECT message, received, starts, alone, restored FROM inbox"
                 " WHERE message IS NOT NULL ORDER BY seq"
             ).fetchall()
             db.execute("UPDATE inbox SET starts = starts + 1 WHERE message IS NOT NULL")
@@ -57,8 +59,9 @@ class Inbox:
                     resumed=True,
                     crashes=starts,
                     crashed_alone=bool(alone),
+                    restored=bool(restored),
                 )
-                for raw, received, starts, alone in rows
+                for raw, received, starts, alone, restored in rows
             ]
 
         return await self.database.run(reopen)

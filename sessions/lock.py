@@ -62,17 +62,24 @@ def lock_home(home: Home) -> Iterator[HomeLock]:
             file.truncate(0)
 
 
-def holder_of(home: Home) -> Holder | None:
-    """The running gateway that serves HTTP for this home, if there is one."""
+def is_held(home: Home) -> bool:
     try:
         with (home.root / NAME).open("rb") as file:
-            holder = _read_holder(file)
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
-        return holder if holder and holder.url else None
+        return True
     except FileNotFoundError:
         pass
-    return None
+    return False
+
+
+def holder_of(home: Home) -> Holder | None:
+    """The running gateway that serves HTTP for this home, if there is one."""
+    if not is_held(home):
+        return None
+    with (home.root / NAME).open("rb") as file:
+        holder = _read_holder(file)
+    return holder if holder and holder.url else None
 
 
 def _read_holder(file: BinaryIO) -> Holder | None:

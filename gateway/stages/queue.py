@@ -17,7 +17,7 @@ from gateway.lanes import Ending, Lanes, Seat
 from gateway.orchestration.dispatcher import Dispatcher
 from gateway.rate_limit import RateLimit, Verdict
 from gateway.renewal import expiry
-from gateway.replay import resumed
+from gateway.replay import resumed, unless_restored
 from gateway.slots import Slot
 from gateway.turn import Next, Purpose, Turn
 from sessions.history import History
@@ -97,7 +97,7 @@ class Queue:
                 person = None if turn[Route].group else turn[Person].name
                 await self.history.claim(turn[Session], person, turn.message.address)
             if onward := await self._what_is_left(turn, heard):
-                await proceed(onward)
+                await proceed(unless_restored(onward))
 
     async def _what_is_left(self, turn: Turn, heard: UserMessage | None) -> Turn | None:
         session = turn[Session]

@@ -7,7 +7,8 @@ CREATE TABLE inbox (
     message  BLOB,                        -- NULL once settled; the id stays, to spot repeats
     received REAL NOT NULL,
     starts   INTEGER NOT NULL DEFAULT 1,  -- processes that took it up since a clean stop
-    alone    INTEGER NOT NULL DEFAULT 0
+    alone    INTEGER NOT NULL DEFAULT 0,
+    restored INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX inbox_open ON inbox (seq) WHERE message IS NOT NULL;
 

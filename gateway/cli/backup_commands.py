@@ -1,0 +1,82 @@
+"""`tidegate backup` and `tidegate restore`."""
+
+import os
+import sqlite3
+import sys
+import time
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from config.errors import SetupError
+from config.home import Home
+from sessions.lock import is_held, lock_home
+
+app = typer.Typer()
+
+STREAM = Path("-")
+
+
+@app.command()
+def backup(
+    file: Annotated[
+        Path | None, typer.Argument(help="By default tidegate-TIME.tar.gz; - is standard output.")
+    ] = None,
+) -> None:
+    """Write the whole home to one file, keys included. The gateway may be running."""
+    from sessions.backup import write_backup
+
+    home, file = Home.from_environment(), file or Path()
+    if not home.root.is_dir():
+        raise SetupError(f"There is no home at {home.root}. Set TIDEGATE_HOME to it.")
+    if file.is_dir():
+        file /= f"tidegate-{time.strftime('%Y%m%d-%H%M%S')}.tar.gz"
+    if file == STREAM and sys.stdout.isatty():
+        raise SetupError("A backup is not text. Redirect it to a file.")
+    if file != STREAM and file.exists():
+        raise SetupError(f"{file} exists already. Remove it, or choose another name.")
+    unfinished = file.with_name(f".{file.name}.{os.getpid()}")
+    try:
+        with nullcontext(sys.stdout.buffer) if file == STREAM else unfinished.open("xb") as out:
+            archive = write_backup(home.root, out, live=is_held(home))
+            out.flush()
+            if file != STREAM:
+                os.fsync(out.fileno())
+                unfinished.rename(file)
+    except (OSError, sqlite3.Error) as error:
+        raise SetupError(
+            f"No backup was made: {error}. Check permissions and free space."
+        ) from None
+    finally:
+        unfinished.unlink(missing_ok=True)
+    for problem in archive.skipped:
+        print(f"Left out {problem!a}", file=sys.stderr)
+    print(f"Wrote {archive.files} files to {file}. It holds your keys.", file=sys.stderr)
+    # What a command did to its own workspace should not fail every night's backup.
+    if any(not problem.startswith("workspaces/") for problem in archive.skipped):
+        raise typer.Exit(1)
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A backup; - is standard input.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Move aside what the home holds now.")
+    ] = False,
+) -> None:
+    """Put a backup into the home. The gateway must be stopped."""
+    from sessions import restoring
+
+    home = Home.from_environment()
+    with lock_home(home):
+        try:
+            with nullcontext(sys.stdin.buffer) if file == STREAM else file.open("rb") as source:
+                manifest, aside = restoring.restore(home.root, source, replace=replace)
+        except OSError as error:
+            raise SetupError(f"It was not restored: {error}.") from None
+    taken = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(manifest.created))
+    print(f"Restored the backup of {taken} into {home.root}.")
+    if aside:
+        print(f"What was there is now in {aside}. Delete that once all is well.")
