@@ -32,7 +32,7 @@ def resumed(turn: Turn, heard: UserMessage, transcript: Transcript) -> Turn | No
 
 def unless_restored(turn: Turn) -> Turn:
     """The gateway that the backup was taken of went on, so work could be done twice."""
-    if not turn[Receipt].restored or turn.get(Reply):
+    if not turn[Receipt].restored or Reply in turn.facts:
         return turn
     turn.note("gave up", "it was open when the backup was taken")
     return turn.answer(

@@ -67,7 +67,7 @@ class Auth:
         setting = f"channels.{address.channel}.groups"
         _refuse(turn, f'the group "{address.chat}" is not in `{setting}`')
         if person.role == "owner" and turn.message.addressed and not turn.message.errand:
-            advice = f"add {code(address.chat)} to {code(setting)} and restart me"
+            advice = f"add {code(address.chat)} to {code(setting)} in my config"
             await proceed(turn.answer(f"I do not take part in this group. To let me, {advice}."))
 
     async def _judge_owner_code(self, turn: Turn) -> str | None:
