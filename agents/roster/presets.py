@@ -8,7 +8,7 @@ BROWSER = "browser"
 
 NO_BROWSER = """\
 The `browser` preset needs the Playwright MCP server. Run `npm install -g @playwright/mcp`, \
-add these lines to the config with your browser's path, and restart:
+add these lines to the config with your browser's path:
 
 ```toml
 [mcp.browser]

@@ -24,6 +24,9 @@ TIMES = {
     "every": rf"(?P<every>{LENGTH.pattern})(?: at (?P<at>{MOMENT.pattern}))?",
 }
 """What follows each verb."""
+_NAMES_A_DAY = re.compile(
+    r"(?:on |next |this )?(?:tomorrow|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ class JobsDesk:
         if match is None:
             return f"Give a time, and then the text. {self._usage(turn)}"
         parts = match.groupdict("")
+        if parts.get("at") and _NAMES_A_DAY.match(parts["reminder"]):
+            return "Put the date before the time, as in `2031-03-14 18:30`, or just ask me."
         wish = Wish(**{key: parts.get(key, "") for key in ("reminder", "at", "delay", "every")})
         person, message = turn[Person].name, turn.message
         job = await self.book.add(turn.id, person, message, wish, outside=message.group)

@@ -20,11 +20,12 @@ from sessions.session import Session
 
 YES = {"yes", "y", "yep", "yeah", "sure", "ok", "okay", "go", "go ahead", "do it", "approve"}
 NO = {"no", "n", "nope", "cancel", "reject"}
+VERBS = ("approve", "step", "reject")
 GOOD_FOR_SECONDS = 86_400
 USE = "Write /plan and a task. I will show you the steps, and run none until you approve them."
 GONE = "That plan is not waiting any more: it was run, changed or dropped. /plan shows what is."
 
-_DECISION = re.compile(rf"(approve|step|reject)(?:\s+([0-9a-f]{{{CODE_LENGTH}}}))?", re.IGNORECASE)
+_DECISION = re.compile(rf"(\w+)(?:\s+([0-9a-f]{{{CODE_LENGTH}}}))?")
 
 Move = Callable[[Turn, list[Plan]], Plan | str]
 """What a message does to its sender's plans: the one to go on with, or else the answer."""
@@ -41,11 +42,14 @@ class PlanDesk:
         return Command("plan", "plan a task, and run it once you approve", self.run)
 
     async def run(self, turn: Turn, argument: str) -> str | Turn:
-        decision, (verb, wish) = _DECISION.fullmatch(argument), first_word(argument)
-        if decision and decision[2]:
-            return await self._decide(turn, decision[1].lower(), decision[2].lower())
+        verb, wish = first_word(argument)
+        decision = _DECISION.fullmatch(_as_word(argument))
+        word, code = decision.groups("") if decision else ("", "")
+        if word in VERBS and code:
+            return await self._decide(turn, word, code)
         plans = await self.runner.saved.all(turn)
-        if decision or not argument:  # A decision without its code could fall on another plan.
+        is_unclear = word in (*VERBS, *YES, *NO) or any(plan.code == code for plan in plans)
+        if is_unclear or not argument:  # A decision without its code could fall on another plan.
             is_waiting = any(self._can_revise(turn, plan) for plan in plans)
             return self._making(turn, self._waiting) if is_waiting else USE
         if verb.lower() == "revise" and any(self._can_revise(turn, plan) for plan in plans):

@@ -32,10 +32,10 @@ CRON_RUNS_CHECKED = 62
 
 _UNIT = r"weeks?|w|days?|d|hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s"
 _AMOUNT = rf"([0-9]{{1,9}}(?:\.[0-9]+)?) ?({_UNIT})(?![a-z])"
-LENGTH = re.compile(rf"{_AMOUNT}(?: ?{_AMOUNT})*", re.IGNORECASE)
+LENGTH = re.compile(rf"{_AMOUNT}(?:(?: and)? ?{_AMOUNT})*", re.IGNORECASE)
 MOMENT = re.compile(
     r"(?:(?P<date>[0-9]{4}-[0-9]{2}-[0-9]{2})[ T])?(?P<hour>[0-9]{1,2})"
-    r"(?P<rest>:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?)(?: ?(?P<half>[ap]m)\b)?"
+    r"(?P<rest>:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?)(?: ?(?P<half>[ap])\.?m\b\.?)?"
     r"(?P<offset>Z|[+-][0-9]{2}:?[0-9]{2})?",
     re.IGNORECASE,
 )
@@ -111,7 +111,7 @@ def _placed(match: re.Match[str], zone: str, now: float) -> float | None:
     hour, half = int(match["hour"]), (match["half"] or "").lower()
     if half and not 1 <= hour <= 12:
         return None
-    hour = hour % 12 + 12 * (half == "pm") if half else hour
+    hour = hour % 12 + 12 * (half == "p") if half else hour
     of_day = time.fromisoformat(f"{hour:02}{match['rest']}{(match['offset'] or '').upper()}")
     if not match["date"]:
         return None if of_day.tzinfo else next_time_of_day(of_day, now, zone)

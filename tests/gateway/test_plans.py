@@ -124,8 +124,9 @@ async def test_a_revision_voids_the_old_code_and_a_rejected_plan_never_runs(worl
 
     assert "not waiting" in await world.ask(f"/plan approve {old}")
     assert "not waiting" in await world.ask(f"/plan approve {code_in(shown)}", MEMBER)
-    assert code_in(await world.ask("/plan approve")) == code_in(shown)
-    assert await world.ask(f"/plan reject {code_in(shown)}") == "The plan is dropped."
+    for unclear in ("approve", "cancel", f"aprove {code_in(shown)}"):
+        assert code_in(await world.ask(f"/plan {unclear}")) == code_in(shown)
+    assert await world.ask(f"/plan Reject {code_in(shown)}.") == "The plan is dropped."
     assert "not waiting" in await world.ask(f"/plan approve {code_in(shown)}")
     assert len(world.model.requests) == 2
 

@@ -356,3 +356,11 @@ async def test_forgetting_everything_reaches_a_chat_that_holds_only_posts(world)
     confirmation = re.search(r"/forget everything \w+", await world.tell("/forget everything"))
     await world.tell(confirmation[0])
     assert not any("cake" in path.read_text() for path in world.transcripts())
+
+
+async def test_no_part_of_a_time_is_taken_for_the_reminder_s_text(world):
+    set_clock(world, 2031, 3, 1, 5, 0)
+    await world.start()
+    assert "2031-03-01 18:30" in await world.ask("/jobs at 6:30 p.m. dinner")
+    assert "2031-03-01 06:30" in await world.ask("/jobs in 1 hour and 30 minutes oven")
+    assert "Put the date before" in await world.ask("/jobs at 9:00 tomorrow dentist")
