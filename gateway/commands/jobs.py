@@ -24,8 +24,10 @@ TIMES = {
     "every": rf"(?P<every>{LENGTH.pattern})(?: at (?P<at>{MOMENT.pattern}))?",
 }
 """What follows each verb."""
-_NAMES_A_DAY = re.compile(
-    r"(?:on |next |this )?(?:tomorrow|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b", re.IGNORECASE
+_SAYS_MORE_OF_WHEN = re.compile(
+    r"(?:every|each|daily|"
+    r"(?:on |next |this )?(?:tomorrow|(?:mon|tues|wednes|thurs|fri|satur|sun)days?))\b",
+    re.IGNORECASE,
 )
 
 
@@ -42,7 +44,7 @@ class JobsDesk:
         verb, rest = first_word(argument)
         try:
             match verb := verb.lower():
-                case "" | "list":
+                case "" | "list" | "help" | "add":
                     lines = [f"- {summary(job)}" for job in await self._visible(turn)]
                     return "\n".join([*(lines or [NO_JOBS]), "", self._usage(turn)])
                 case "in" | "at" | "every":
@@ -50,7 +52,9 @@ class JobsDesk:
                 case "zone":
                     return await self._zone(turn, rest)
                 case "pause" | "resume" | "remove" | "run":
-                    return await self._manage(turn, verb, pick(await self._visible(turn), rest))
+                    return await self._manage(
+                        turn, verb, pick(await self._visible(turn), rest.rstrip("."))
+                    )
         except Unschedulable as refusal:
             return str(refusal)
         return f"That is not something I can do with jobs. {self._usage(turn)}"
@@ -69,7 +73,7 @@ class JobsDesk:
         if match is None:
             return f"Give a time, and then the text. {self._usage(turn)}"
         parts = match.groupdict("")
-        if parts.get("at") and _NAMES_A_DAY.match(parts["reminder"]):
+        if verb != "in" and _SAYS_MORE_OF_WHEN.match(parts["reminder"]):
             return "Put the date before the time, as in `2031-03-14 18:30`, or just ask me."
         wish = Wish(**{key: parts.get(key, "") for key in ("reminder", "at", "delay", "every")})
         person, message = turn[Person].name, turn.message

@@ -18,7 +18,7 @@ from gateway.turn import Purpose, Turn
 from sessions.inbox import Receipt
 from sessions.session import Session
 
-YES = {"yes", "y", "yep", "yeah", "sure", "ok", "okay", "go", "go ahead", "do it", "approve"}
+YES = {"yes", "y", "yep", "yeah", "sure", "ok", "okay", "go", "go ahead", "do it", "approve", "👍"}
 NO = {"no", "n", "nope", "cancel", "reject"}
 VERBS = ("approve", "step", "reject")
 GOOD_FOR_SECONDS = 86_400
@@ -162,4 +162,4 @@ def _new(turn: Turn, *, asked_for: bool) -> Plan:
 
 
 def _as_word(text: str) -> str:
-    return re.sub(r"[ ,]*(?:please|thanks)$", "", text.strip(" \n.!").lower())
+    return re.sub(r"[ ,]+(?:please|thanks|go ahead|do it)$", "", text.strip(" \n.!").lower())

@@ -1,5 +1,6 @@
 """Tries a task, checks the result, learns from a failure, and tries again."""
 
+import re
 from dataclasses import dataclass
 
 from agents.caller import Caller
@@ -106,6 +107,11 @@ class Trials:
         await self.may_check(turn, command)
         workspace = Workspace(self.memory.home.workspace(turn[Route].root))
         passed, report = await self.toolkit.shell.check(command, workspace)
+        program = command.split()[0]
+        if "/" not in program and re.search(
+            rf"\b{re.escape(program)}: (command )?not found", report
+        ):
+            raise ToolError(f"There is no program {code(program)}, so no trial could pass it.")
         return Verdict(passed=passed, evidence=clip(self.secrets.mask(report), LONGEST_EVIDENCE))
 
     async def may_check(self, turn: Turn, command: str) -> None:

@@ -74,6 +74,8 @@ async def test_a_check_needs_the_right_to_exec_and_runs_in_the_sandbox(world):
     await world.start(channels={"telegram": {"dm_policy": "open"}}, orchestration={"max_trials": 1})
     assert "for members and owners" in await world.ask(TASK, STRANGER)
     assert "Write /reflect and a task" in await world.ask("/reflect it check:")
+    world.model.script.append("Done.")
+    assert "no program pytset" in await last_word(world, "/reflect it check: pytset -q")
     world.model.script += ["Done.", "Nothing to learn."]
     assert "never passed" in await last_word(world, f"/reflect it check: cat {world.home.config}")
 
