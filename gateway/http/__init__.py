@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from gateway.console import admin_routes, chat_routes
+from gateway.console import admin_routes, chat_routes, files
 from gateway.gateway import Gateway
 from gateway.http import api, health, hooks, login, terminal
 from gateway.http.credentials import Credentials
@@ -25,4 +25,5 @@ def make_app(gateway: Gateway, credentials: Credentials) -> FastAPI:
     for module in (health, hooks, terminal, admin_routes, chat_routes):
         app.include_router(module.routes(gateway))
     api.add_to(app, gateway)
+    files.add_to(app)
     return app
