@@ -1,7 +1,13 @@
-"""The settings of logs, metrics and spans."""
+"""The settings of logs and spans."""
 
-from config.values import Table
+from typing import Literal
+
+from config.values import Credential, Name, Table, Url
 
 
 class TelemetrySettings(Table):
-    pass
+    log_format: Literal["text", "json"] = "text"
+    otlp_endpoint: Url | None = None
+    """A collector that takes OTLP over HTTP. Without one no spans are made."""
+    otlp_token: Credential | None = None
+    service_name: Name = "tidegate"
