@@ -69,6 +69,8 @@ class Block:
     final: bool = True
     """The turn's last, which is committed together with settling the turn."""
     buttons: tuple[Button, ...] = ()
+    aside: bool = False
+    """A tool step or a thought."""
     outside: bool = False
     """For a workflow's last word: it passes on work that read outside content."""
 

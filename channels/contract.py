@@ -66,12 +66,16 @@ class Capabilities:
     """Takes its place in a group, where the platform is stricter."""
     previews_per_second: float = 10
     """Over all chats. Set it below the platform's limit, to leave room for final replies."""
+    longest_preview: int = 4000
+    """In characters."""
     typing_interval: float | None = None
     """Seconds after which the typing sign needs renewing; None if there is no such sign."""
     buttons: int = 0
     """The most under one message."""
     largest_file: int = 0
     """The most bytes in a file that is sent."""
+    folds_asides: bool = False
+    """Tool steps take little room, so they are shown in full unless `/verbose` says otherwise."""
     follows_threads: bool = False
     """A thread is one conversation, so once the agent is asked in it, it needs no mention."""
     command_prefix: str = "/"
@@ -157,6 +161,13 @@ class Channel(ABC):
 
     @abstractmethod
     async def close(self) -> None: ...
+
+    async def check(self) -> str:
+        """Try the credentials and name the account, or raise `Misconfigured` or a `SendError`.
+
+        It takes no message and changes nothing, so another process may be receiving meanwhile.
+        """
+        raise Rejected("this platform has no account to check")
 
     async def reconcile(self, address: Address, key: str, since: float) -> Fate:
         """Find out about the send with `key`, which was first tried no earlier than `since`."""

@@ -14,7 +14,7 @@ from agents.memory import Memory
 from agents.providers.cli.copies import remove_copies, sessions_named_in
 from agents.workspace import Workspace
 from config.home import Home
-from config.settings import Settings
+from config.settings import WEB, Settings
 from config.timing import Clock
 from gateway.facts import Person, Route
 from gateway.lanes import Ending, Lanes, Seat
@@ -142,4 +142,6 @@ class Eraser:
         for name in names:
             for chat in await self.storage.history.chats_of(name):
                 await self.storage.outbox.forget_set_aside(chat)
+                if chat.channel == WEB:
+                    await self.storage.web_chat.forget(chat.chat)
             await self.storage.history.forget(name)

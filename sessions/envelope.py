@@ -177,6 +177,8 @@ class Piece:
     buttons: tuple[Button, ...] = ()
     file: File | None = None
     """With a file, the text is a short caption or empty."""
+    aside: bool = False
+    """A tool step or a thought, and no part of the answer."""
 
 
 def well_formed(text: str) -> str:

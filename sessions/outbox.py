@@ -36,6 +36,19 @@ class ShownPreview:
     message_id: str
 
 
+@dataclass(frozen=True, slots=True)
+class Undelivered:
+    seq: int
+    turn: str
+    address: Address
+    created: float
+    text: str
+    error: str | None
+    """Why it was set aside. None while it is still being tried."""
+    is_whole: bool
+    """False once its file has been dropped."""
+
+
 @dataclass(frozen=True)
 class Outbox:
     database: Database
@@ -55,8 +68,8 @@ class Outbox:
                 words = piece.markup, piece.plain, orjson.dumps(piece.buttons)
                 added = db.execute(
                     "INSERT OR IGNORE INTO outbox (turn, piece, channel, chat, thread, created,"
-                    f" {_WORDS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (turn, name, *address.parts, now, *words),
+                    f" aside, {_WORDS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    (turn, name, *address.parts, now, piece.aside, *words),
                 )
                 if added.rowcount and piece.file:
                     row = added.lastrowid, piece.file.name, piece.file.content
@@ -70,7 +83,7 @@ class Outbox:
 
         def claim(db: sqlite3.Connection) -> Parcel | None:
             row = db.execute(
-                f"SELECT seq, turn, piece, created, uncertain OR state = 'sending', {_WORDS}"
+                f"SELECT seq, turn, piece, created, uncertain OR state = 'sending', aside, {_WORDS}"
                 f" FROM outbox WHERE {_AT} AND {_UNSENT} ORDER BY seq LIMIT 1",
                 address.parts,
             ).fetchone()
@@ -109,9 +122,35 @@ class Outbox:
             db.execute(
                 "UPDATE outbox SET state = 'failed', error = ? WHERE seq = ?", (error, parcel.seq)
             )
+            if parcel.piece.file:  # Without its markup it is never sent again.
+                db.execute("UPDATE outbox SET markup = NULL WHERE seq = ?", (parcel.seq,))
             _drop_file(db, parcel)
 
         await self.database.run(set_aside)
+
+    async def undelivered(self, waiting_since: float, most: int) -> list[Undelivered]:
+        """Those that were set aside, and those that have waited long. Newest first."""
+        columns = "seq, turn, channel, chat, thread, created, plain, error, markup IS NOT NULL"
+        rows = await self.database.execute(
+            f"SELECT {columns} FROM outbox WHERE state = 'failed' UNION ALL"
+            f" SELECT {columns} FROM outbox WHERE {_UNSENT} AND created < ?"
+            " ORDER BY created DESC LIMIT ?",
+            *(waiting_since, most),
+        )
+        return [
+            Undelivered(r[0], r[1], Address(*r[2:5]), r[5], r[6] or "", r[7], bool(r[8]))
+            for r in rows
+        ]
+
+    async def take_up(self, seq: int) -> Address | None:
+        """Queue a piece again if it was set aside. Returns its chat, unless it cannot be sent."""
+        rows = await self.database.execute(
+            "UPDATE outbox SET error = NULL,"
+            " state = CASE state WHEN 'failed' THEN 'pending' ELSE state END"
+            " WHERE seq = ? AND markup IS NOT NULL RETURNING channel, chat, thread",
+            seq,
+        )
+        return Address(*rows[0]) if rows else None
 
     async def failures(self, address: Address) -> list[str]:
         """Why pieces for this chat were set aside, oldest first."""
@@ -128,6 +167,14 @@ class Outbox:
             " WHERE channel = ? AND chat = ? AND state = 'failed'",
             *(chat.channel, chat.chat),
         )
+
+    async def count_unsent(self) -> tuple[int, int]:
+        """How many pieces are still being tried, and how many were set aside."""
+        ((waiting, set_aside),) = await self.database.execute(
+            f"SELECT (SELECT count(*) FROM outbox WHERE {_UNSENT}),"
+            " (SELECT count(*) FROM outbox WHERE state = 'failed')"
+        )
+        return waiting, set_aside
 
     async def waiting_chats(self) -> list[Address]:
         rows = await self.database.execute(
@@ -153,13 +200,16 @@ class Outbox:
         )
 
 
-def _piece(db: sqlite3.Connection, seq: int, markup: str, plain: str, buttons: bytes) -> Piece:
+def _piece(
+    db: sqlite3.Connection, seq: int, aside: int, markup: str, plain: str, buttons: bytes
+) -> Piece:
     file = db.execute("SELECT name, content FROM outbox_files WHERE seq = ?", (seq,)).fetchone()
     return Piece(
         markup,
         plain,
         tuple(Button(**button) for button in orjson.loads(buttons)),
         File(*file) if file else None,
+        bool(aside),
     )
 
 

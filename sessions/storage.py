@@ -73,10 +73,12 @@ class Storage:
         await self.approvals.prune(now - KEEP_SECONDS)
         await self.erasures.prune(now - KEEP_SECONDS)
         await self.workflows.prune(now - KEEP_SECONDS)
+        await self.web_chat.prune_files(now - retention.attachment_days * 86_400)
         await self.traces.prune(retention.traces)
         if idle := await self.assignments.sessions_idle_since(now - KEEP_SECONDS):
             await self.sessions.erase(idle, (), now)
             await self.assignments.forget(idle)
+        await self.listing.catch_up()
 
 
 @asynccontextmanager
@@ -118,5 +120,5 @@ async def open_storage(home: Home) -> AsyncIterator[Storage]:
 @asynccontextmanager
 async def open_database(home: Home) -> AsyncIterator[Database]:
     """Safe beside a running daemon."""
-    async with aclosing(await Database.open(home.root / "state.db")) as database:
+    async with aclosing(await Database.open(home.database)) as database:
         yield database

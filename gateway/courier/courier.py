@@ -52,6 +52,8 @@ class Courier:
         self.withdraw_preview(address, turn)
         link = self._links[address.channel]
         pieces = await link.render(block.text)
+        if block.aside:
+            pieces = [replace(piece, aside=True) for piece in pieces]
         if pieces and (buttons := block.buttons[: link.channel.capabilities.buttons]):
             pieces[-1] = replace(pieces[-1], buttons=buttons)
         await self._commit(address, turn, block.key, pieces, settling)
@@ -62,6 +64,13 @@ class Courier:
     ) -> None:
         first, *rest = await self._links[address.channel].render(caption) or [Piece("", "")]
         await self._commit(address, turn, key, [replace(first, file=file), *rest], ())
+
+    async def retry(self, seq: int) -> bool:
+        """Whether that piece of the outbox will be tried again."""
+        address = await self._outbox.take_up(seq)
+        if address and self.serves(address.channel):
+            self._worker(address).notify()
+        return address is not None
 
     def serves(self, channel: str) -> bool:
         return channel in self._links

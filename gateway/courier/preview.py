@@ -10,7 +10,6 @@ from gateway.courier.link import Link
 from sessions.envelope import Address
 from sessions.outbox import Outbox, Parcel, ShownPreview
 
-LONGEST_PREVIEW = 4000
 TOKEN_CHARACTERS = string.ascii_letters + string.digits + "_-:"
 
 
@@ -37,8 +36,9 @@ class ChatPreview:
         """Raises `TryLater`. After any other failure, the turn has no more previews."""
         if draft.turn == self._failed_turn:
             return
+        text = draft.text[: self._link.channel.capabilities.longest_preview]
         # An unfinished word could be the start of a secret, which masking would not know.
-        text = draft.text[:LONGEST_PREVIEW].rstrip(TOKEN_CHARACTERS)
+        text = text.rstrip(TOKEN_CHARACTERS)
         shown = self._message_of(draft.turn)
         if not shown:
             if not text.strip():

@@ -20,7 +20,14 @@ class Routing:
     gives = (Route,)
 
     async def __call__(self, turn: Turn, proceed: Next) -> None:
-        message, address = turn.message, turn.message.address
+        route, reason = self.route(turn.message)
+        turn.trace.session = route.session_key
+        turn.note(route.session_key, reason)
+        await proceed(turn.given(route))
+
+    def route(self, message: Incoming) -> tuple[Route, str]:
+        """With the reason."""
+        address = message.address
         # A group is one conversation with one agent, whoever speaks.
         person = None if message.group else self.people.name_of(message.sender)
         agent, reason = self._agent(message, person)
@@ -40,10 +47,7 @@ class Routing:
         if work := message.assignment:
             agent, key, root, chat_key = work.agent, work.session, work.root, None
             reason = f"it is the {work.kind} {work.id}"
-
-        turn.trace.session = key
-        turn.note(key, reason)
-        await proceed(turn.given(Route(agent, self.roster.get(agent), key, root, chat_key, group)))
+        return Route(agent, self.roster.get(agent), key, root, chat_key, group), reason
 
     def _agent(self, message: Incoming, person: str | None) -> tuple[str, str]:
         def specificity(binding: Binding) -> tuple[bool, ...]:

@@ -1,7 +1,9 @@
 """Stage 3: which session. It only reads, since the sender may yet be refused."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from channels.contract import Channel
 from gateway.facts import ChatSettings, Route
 from gateway.turn import Next, Turn
 from sessions.inbox import Receipt
@@ -12,6 +14,7 @@ from sessions.store import SessionStore
 @dataclass(frozen=True)
 class SessionLookup:
     sessions: SessionStore
+    channels: Mapping[str, Channel]
 
     name = "session"
     needs = (Receipt, Route)
@@ -30,7 +33,8 @@ class SessionLookup:
             return ChatSettings(turn.message.assignment.settings, session)
         chat_key = turn[Route].chat_key
         if chat_key is None:
-            return ChatSettings({}, session)
+            folds = self.channels[turn.message.address.channel].capabilities.folds_asides
+            return ChatSettings({"verbose": "full"} if folds else {}, session)
         chat = await self.sessions.get(chat_key, turn[Receipt].received)
         if turn.message.opens_thread:
             return ChatSettings({}, chat)

@@ -103,7 +103,7 @@ class _Display:
             case ToolStarted() if self.preferences.verbose != "off":
                 preview = f"Running {code(event.call.name)}"
             case ToolFinished() if self.preferences.verbose != "off":
-                yield Block(self._report(event), key=f"tool {event.call.id}", final=False)
+                yield Block(self._report(event), f"tool {event.call.id}", final=False, aside=True)
             case Progress() if self.previews:
                 preview = event.overview
             case Progress():
@@ -129,7 +129,7 @@ class _Display:
 
     def with_thought(self, block: Block) -> Iterator[Block]:
         if self.thought.strip():
-            yield Block(_as_quote(self.thought), key=f"thought {block.key}", final=False)
+            yield Block(_as_quote(self.thought), f"thought {block.key}", final=False, aside=True)
         self.thought = ""
         yield block
 

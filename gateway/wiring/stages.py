@@ -43,7 +43,7 @@ def make_stages(
     return [
         keep("inbound", partial(Inbound, storage.inbox, chats.dispatcher, base.secrets)),
         Routing(settings, tools.delegation.roster, chats.people),
-        SessionLookup(storage.sessions),
+        SessionLookup(storage.sessions, chats.channels),
         Auth(settings, chats.people, storage.pairing, chats.groups),
         directives,
         Queue(

@@ -23,6 +23,7 @@ CREATE TABLE outbox (
     state     TEXT NOT NULL DEFAULT 'pending',  -- pending, sending, sent or failed
     uncertain INTEGER NOT NULL DEFAULT 0,
     error     TEXT,
+    aside     INTEGER NOT NULL,
     markup    TEXT,                             -- this and the rest are NULL once it is sent
     plain     TEXT,
     buttons   BLOB,

@@ -1,0 +1,67 @@
+"""Markdown as a tree of plain elements, from which a page is built with no markup to parse."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from markdown_it.token import Token
+
+from channels.markdown.dialect import tokens
+from channels.markdown.inline import inline_runs
+from channels.markdown.runs import BOLD, CODE, ITALIC, STRIKE, Run
+
+_TAGS = {BOLD: "strong", ITALIC: "em", STRIKE: "s", CODE: "code"}
+
+
+@dataclass(slots=True)
+class Element:
+    tag: str
+    children: "list[Element | str]" = field(default_factory=list)
+    attributes: dict[str, str] = field(default_factory=dict)
+
+
+def tree(markdown: str) -> list[Element | str]:
+    """Images become links, and only web addresses are linked."""
+    open_elements = [Element("")]
+    flush_right: set[int] = set()
+    for token in tokens(markdown):
+        parent = open_elements[-1]
+        if token.hidden:  # The paragraphs of a tight list.
+            continue
+        if token.nesting == 1:
+            flush_right = token.meta.get("flush_right", set())
+            element = Element(token.tag, [], {k: str(v) for k, v in token.attrs.items()})
+            parent.children.append(element)
+            open_elements.append(element)
+        elif token.nesting == -1:
+            open_elements.pop()
+        elif token.type == "inline" and parent.tag == "table":
+            _add_cell(parent, token, flush_right)
+        elif token.type == "inline":
+            parent.children += _inline(token)
+        elif token.type in ("fence", "code_block"):
+            parent.children.append(Element("pre", [Element("code", [token.content.rstrip("\n")])]))
+        else:
+            parent.children.append(Element(token.tag))
+    return open_elements[0].children
+
+
+def _add_cell(table: Element, cell: Token, flush_right: set[int]) -> None:
+    row = table.children[-1]
+    assert isinstance(row, Element)
+    side = {"align": "right"} if len(row.children) in flush_right else {}
+    tag = "th" if len(table.children) == 1 else "td"
+    row.children.append(Element(tag, list(_inline(cell)), side))
+
+
+def _inline(token: Token) -> Iterable[Element | str]:
+    return (_marked(run) for run in inline_runs(token.children or ()) if run.text)
+
+
+def _marked(run: Run) -> Element | str:
+    node: Element | str = run.text
+    for mark in reversed(run.marks):
+        if mark in _TAGS:
+            node = Element(_TAGS[mark], [node])
+        else:
+            node = Element("a", [node], {"href": mark.value})
+    return node
