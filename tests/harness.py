@@ -78,6 +78,7 @@ class World:
         self.env = {"TIDEGATE_HOME": str(home), "HOME": str(home.parent), "PYTHONPATH": str(ROOT)}
         self._log = home.parent / "daemon.log"
         self._running = AsyncExitStack()
+        self._receiving = None
         self._config = {}
 
     @classmethod
@@ -124,12 +125,14 @@ class World:
         settings = load(self.home)
         opening = open_gateway(settings, self.home, Secrets.of(settings), clock=self.clock)
         self.gateway = await self._running.enter_async_context(opening)
-        running = asyncio.create_task(self.gateway.run())
-        self._running.push_async_callback(asyncio.wait, [running])
-        self._running.callback(running.cancel)
+        self._receiving = asyncio.create_task(self.gateway.run())
         await eventually(self.gateway.started.is_set)
 
     async def stop(self):
+        """In the daemon's order: receiving ends before the HTTP server does."""
+        if self._receiving:
+            self._receiving.cancel()
+            await asyncio.wait([self._receiving])
         await self._running.aclose()
 
     async def serve(self):
