@@ -66,7 +66,7 @@ class ApprovalDesk:
         lines = [
             f"**Approval needed.** {code(request.person)}, in "
             f"{code(f'{place.channel}:{place.chat}')}, wants {code(request.tool)} to run: {why}.",
-            code_block(_readable(request.arguments)),
+            code_block(readable(request.arguments)),
             f"Answer {', '.join(code(f'{command} {verdict}') for verdict in verdicts)}, "
             f"within {max(1, round((request.expires - self.clock()) / 60))} minutes.",
         ]
@@ -76,6 +76,8 @@ class ApprovalDesk:
         return Block("\n\n".join(lines), buttons=buttons)
 
     async def _ask(self, turn: Turn, request: Approval, why: str) -> int:
+        if turn.message.call and turn.message.call.throwaway:
+            raise ToolError("Not run: it needs approval, and this conversation cannot wait for it.")
         if len(request.arguments) > LONGEST_ARGUMENTS:
             raise ToolError(
                 f"Not run: it needs approval, and over {LONGEST_ARGUMENTS} characters are too many "
@@ -87,8 +89,9 @@ class ApprovalDesk:
                 "unanswered. Tell them to wait for an owner, or to withdraw those with /stop."
             )
         await self.stored.add(request)
-        is_owner = turn[Person].role == "owner"
-        chats = [turn.message.address] if is_owner else await self.people.owner_chats()
+        here = turn.message.address
+        can_answer_here = turn[Person].role == "owner" and self.courier.serves(here.channel)
+        chats = [here] if can_answer_here else await self.people.owner_chats()
         if not chats:
             log.warning(
                 "A call of %s needs approval, and no owner has a direct chat with the bot. "
@@ -123,5 +126,5 @@ def visible(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
-def _readable(arguments: str) -> str:
+def readable(arguments: str) -> str:
     return visible(orjson.dumps(orjson.loads(arguments), option=orjson.OPT_INDENT_2).decode())

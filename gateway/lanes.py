@@ -1,7 +1,7 @@
 """One lane per session: the turn in its first seat runs, and the others wait behind it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from enum import Enum
 from itertools import takewhile
@@ -103,10 +103,16 @@ class Lanes:
 
     def __init__(self) -> None:
         self._lanes: dict[str, list[Seat]] = {}
+        self._paused: list[Collection[str]] = []
 
     def seats(self, session_key: str) -> list[Seat]:
         """The turns that are running or waiting, in order."""
         return [seat for seat in self._lanes.get(session_key, ()) if not seat.ending]
+
+    def count(self) -> tuple[int, int]:
+        """How many turns hold a lane, and how many wait behind those."""
+        lengths = [len(seats) for key in self._lanes if (seats := self.seats(key))]
+        return len(lengths), sum(lengths) - len(lengths)
 
     def in_threads(self, chat_key: str) -> list[Seat]:
         """The same for all the threads of one chat."""
@@ -118,19 +124,35 @@ class Lanes:
         lane = self._lanes.setdefault(session_key, [])
         seat = Seat(turn, rules, lane)
         lane.append(seat)
-        lane[0].at_front.set()
+        self._advance(session_key)
         try:
             yield seat
         finally:
             if seat in lane:
                 lane.remove(seat)
                 if lane:
-                    lane[0].at_front.set()
+                    self._advance(session_key)
                 else:
                     del self._lanes[session_key]
+
+    @contextmanager
+    def paused(self, session_keys: Collection[str]) -> Iterator[None]:
+        """No further turn of these sessions begins to run meanwhile."""
+        self._paused.append(session_keys)
+        try:
+            yield
+        finally:
+            self._paused.remove(session_keys)
+            for key in session_keys:
+                self._advance(key)
 
     async def stop(self, seats: list[Seat], ending: Ending) -> None:
         """Cancel these turns for good: a restart will not resume them."""
         for seat in seats:
             seat.end(ending)
         await asyncio.gather(*(seat.turn[Ticket].settle() for seat in seats))
+
+    def _advance(self, session_key: str) -> None:
+        lane = self._lanes.get(session_key)
+        if lane and not any(session_key in keys for keys in self._paused):
+            lane[0].at_front.set()

@@ -145,6 +145,9 @@ class Approvals:
         await self.database.execute("DELETE FROM approvals WHERE person = ?", person)
         await self.database.execute("DELETE FROM standing_approvals WHERE person = ?", person)
 
+    async def forget_session(self, session: str) -> None:
+        await self.database.execute("DELETE FROM approvals WHERE session = ?", session)
+
     async def prune(self, before: float) -> None:
         await self.database.execute("DELETE FROM approvals WHERE expires < ?", before)
 

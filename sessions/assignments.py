@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from sessions.database import Database
 from sessions.envelope import Assignment
 from sessions.inbox import settle
+from sessions.traces import forget_traces
 
 Status = Literal["running", "waiting", "done", "unfinished", "failed", "capped", "stopped"]
 """It is `waiting` for an owner's approval, and `unfinished` when one of its limits ended it."""
@@ -160,7 +161,7 @@ class Assignments:
         keys = (orjson.dumps(list(sessions)).decode(),)
 
         def forget(db: sqlite3.Connection) -> None:
-            db.execute(f"DELETE FROM traces WHERE {theirs}", keys)
+            forget_traces(db, sessions)
             turns = db.execute(f"DELETE FROM assignments WHERE {theirs} RETURNING turn", keys)
             settle(db, [turn for (turn,) in turns])
 

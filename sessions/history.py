@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -13,12 +14,18 @@ from sessions.session import Session
 from sessions.store import SessionStore
 
 BATCH_BYTES = 200_000
+FILES_AT_ONCE = 16
+"""Their rows share a commit."""
 
 
 def scope_of(person: str | None, session_key: str) -> str:
     """A person's direct chats are searched together. In a group, with no person, each session is
     on its own: not everybody in a channel can read its threads."""
     return f"session {session_key}" if person is None else _own(person)
+
+
+def person_of(scope: str) -> str | None:
+    return scope.removeprefix(_own("")) if scope.startswith(_own("")) else None
 
 
 def _own(person: str) -> str:
@@ -73,6 +80,28 @@ class History:
                 await self._catch_up(name, source, stamps[name])
         return await self._index.find(scope, query, most, but=turn)
 
+    async def index_everything(self, seconds: float) -> int:
+        """For an owner's search. Returns how many transcripts were left when the time was up."""
+        deadline = time.monotonic() + seconds
+        await self._add_unclaimed()
+        rows = await self._database.read(
+            "SELECT scope, name, stamp FROM sources WHERE session IS NOT NULL ORDER BY seq DESC"
+        )
+        stamps = await asyncio.to_thread(self._sessions.stamps, [name for _, name, _ in rows])
+        changed = [(scope, name) for scope, name, stamp in rows if stamp != stamps[name]]
+
+        async def index(scope: str, name: str) -> None:
+            async with self._lock(scope):
+                for source in (await self._index.sources(scope, [name])).values():
+                    await self._catch_up(name, source, stamps[name])
+
+        while changed:
+            await asyncio.gather(*(index(*each) for each in changed[:FILES_AT_ONCE]))
+            del changed[:FILES_AT_ONCE]
+            if time.monotonic() > deadline:
+                break
+        return len(changed)
+
     async def sessions_of(self, person: str) -> dict[str, set[str]]:
         """The keys of their direct sessions, each with the transcripts that were claimed."""
         found: dict[str, set[str]] = {}
@@ -94,6 +123,34 @@ class History:
             await self._database.execute("DELETE FROM direct_chats WHERE person = ?", person)
             await self._index.remove_scope(_own(person))
         self._claimed.clear()
+
+    async def forget_transcripts(self, key: str) -> None:
+        """Drop the claims and index rows of the key's transcripts that have been removed."""
+        rows = await self._database.execute(
+            "SELECT scope, name FROM sources WHERE session = ?", key
+        )
+        for scope, name in rows:
+            if name not in self._sessions.transcripts(key):
+                async with self._lock(scope):
+                    for source in (await self._index.sources(scope, [name])).values():
+                        await self._index.remove(source)
+
+    async def _add_unclaimed(self) -> None:
+        """An imported one is nobody's until its first turn. Assignments are never searched."""
+        query = "SELECT name FROM sources WHERE session IS NOT NULL"
+        known = {name for (name,) in await self._database.read(query)}
+        rows = [
+            (scope_of(None, key), name, key, key, name)
+            for key in self._sessions.stored_keys()
+            for name in self._sessions.transcripts(key)
+            if name not in known and ":task:" not in key
+        ]
+        add = (
+            "INSERT INTO sources (scope, name, session) SELECT ?, ?, ?"
+            " WHERE NOT EXISTS (SELECT 1 FROM sources WHERE session = ? AND name = ?)"
+        )
+        if rows:
+            await self._database.run(lambda db: db.executemany(add, rows).rowcount)
 
     def _lock(self, scope: str) -> asyncio.Lock:
         return self._locks.setdefault(scope, asyncio.Lock())

@@ -45,7 +45,7 @@ class Index:
         self.sessions[header.key] = new
 
 
-def load_index(folder: Path) -> Index:
+def load_index(folder: Path, *, save: bool = True) -> Index:
     """The stored index, brought up to date with the transcripts in the folder. It blocks."""
     folder.mkdir(mode=0o700, exist_ok=True)
     index = _read(folder / NAME)
@@ -57,7 +57,7 @@ def load_index(folder: Path) -> Index:
             index.add(header)
         else:
             log.warning("%s has no header of its own, so no session uses it. It is kept.", path)
-    if unknown:
+    if unknown and save:
         save_index(folder, index)
     return index
 

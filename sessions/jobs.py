@@ -100,7 +100,7 @@ class Jobs:
         await self.database.run(lambda db: _put(db, job))
 
     async def get(self, job: str) -> Job | None:
-        return await self.database.run(lambda db: _get(db, job))
+        return None if job.startswith(_ZONE) else await self.database.run(lambda db: _get(db, job))
 
     async def change(self, job: str, change: Callable[[Job], Job]) -> Job | None:
         """Read and write in one step. `change` runs on another thread, and perhaps twice."""
@@ -119,6 +119,14 @@ class Jobs:
             "SELECT job FROM jobs WHERE person IN (SELECT value FROM json_each(?))"
             " AND id != ? || person ORDER BY due IS NULL, due, id",
             *(_listed(names), _ZONE),
+        )
+        return [_JOB.validate_json(raw) for (raw,) in rows]
+
+    async def all(self, most: int) -> list[Job]:
+        """Everybody's, soonest first."""
+        rows = await self.database.execute(
+            "SELECT job FROM jobs WHERE id != ? || person ORDER BY due IS NULL, due, id LIMIT ?",
+            *(_ZONE, most),
         )
         return [_JOB.validate_json(raw) for (raw,) in rows]
 

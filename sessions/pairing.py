@@ -83,6 +83,11 @@ class Pairing:
 
         return await self.database.run(approve)
 
+    async def refuse(self, code: str) -> bool:
+        """Its sender can ask again."""
+        query = "DELETE FROM pairing_requests WHERE code = ? RETURNING code"
+        return bool(await self.database.execute(query, code.strip().upper()))
+
     async def revoke(self, sender: str) -> bool:
         return await self.database.run(
             lambda db: db.execute("DELETE FROM paired WHERE sender = ?", (sender,)).rowcount > 0

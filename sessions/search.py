@@ -136,6 +136,21 @@ class SearchIndex:
             hits.setdefault(hit.origin if hit.speaker == "note" else hit.text, hit)
         return list(hits.values())[:most]
 
+    async def find_said(self, query: str, most: int) -> list[tuple[str, str, Passage]]:
+        """For an owner: in any conversation, with every word. Each with its key and transcript."""
+        match = " AND ".join(f'"{term}"' for term in words.terms(query))
+        if not match:
+            return []
+        rows = await self.database.read(
+            "SELECT session, name, speaker, text, at, origin FROM passage_words"
+            " CROSS JOIN passages ON passages.seq = passage_words.rowid"
+            " CROSS JOIN sources ON sources.seq = source"
+            " WHERE passage_words MATCH ? AND session IS NOT NULL"
+            " ORDER BY bm25(passage_words), at DESC LIMIT ?",
+            *(match, most),
+        )
+        return [(row[0], row[1], Passage(*row[2:])) for row in rows]
+
     async def purge(self) -> None:
         """Make the words of all deleted rows leave the disk. It takes a while."""
         # The index keeps them until its parts are merged.

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from config.timing import wait_for
 from sessions.index import Index, load_index, save_index
 from sessions.messages import Entry
-from sessions.session import Session, new_id
+from sessions.session import Session, ThrowawaySession, new_id
 from sessions.transcript_file import Header, TranscriptFile, remove_transcripts, stamps
 
 CACHED = 256
@@ -37,6 +37,11 @@ class SessionStore:
     async def open(cls, folder: Path) -> "SessionStore":
         return cls(folder, await asyncio.to_thread(load_index, folder))
 
+    @classmethod
+    async def for_reading(cls, folder: Path) -> "SessionStore":
+        """As it is now. It is safe beside a running daemon, so long as nothing is written."""
+        return cls(folder, await asyncio.to_thread(load_index, folder, save=False))
+
     async def get(self, key: str, now: float) -> Session:
         """The key's session. A new one leaves no trace until it is written to."""
         session = self._live.get(key)
@@ -51,6 +56,18 @@ class SessionStore:
             self._keep(session)
         await session.load()
         return session
+
+    def stored_keys(self) -> list[str]:
+        return list(self._index.sessions)
+
+    def began(self, key: str) -> float:
+        """When the key's current transcript did, or 0 if it has none."""
+        entry = self._index.sessions.get(key)
+        return entry.created if entry else 0
+
+    def throwaway(self, key: str, now: float) -> Session:
+        header = Header(new_id(), key, 0, now)
+        return ThrowawaySession(self._folder, header, self._written, stored=False)
 
     def transcripts(self, key: str) -> list[str]:
         """The ids of the key's stored transcripts, closed ones included."""

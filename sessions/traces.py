@@ -1,13 +1,15 @@
 """The record of what each stage did in a turn."""
 
-from collections.abc import Iterable, Sequence
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import orjson
 from pydantic import TypeAdapter
 
 from sessions.database import Database
+from sessions.listing import note_turn, unlist
 from sessions.messages import Usage
 
 
@@ -44,6 +46,16 @@ class Span:
     activities: list[Activity] = field(default_factory=list)
 
 
+@dataclass(frozen=True, slots=True)
+class Traced:
+    turn: str
+    session: str
+    started: float
+    failed: bool
+    spans: list[Span]
+
+
+_COLUMNS = "turn, session, started, failed, spans"
 _SPANS = TypeAdapter(list[Span])
 
 
@@ -54,30 +66,49 @@ class Traces:
     async def save(
         self, turn: str, session: str, started: float, spans: Sequence[Span], *, failed: bool
     ) -> None:
-        await self.database.execute(
-            "INSERT INTO traces (turn, session, started, failed, spans) VALUES (?, ?, ?, ?, ?)",
-            *(turn, session, started, failed, orjson.dumps(spans)),
+        row = turn, session, started, failed, orjson.dumps(spans)
+
+        def save(db: sqlite3.Connection) -> None:
+            db.execute(f"INSERT INTO traces ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)", row)
+            note_turn(db, session, started, failed)
+
+        await self.database.run(save)
+
+    async def of_turn(self, turn: str) -> Traced | None:
+        """It is seldom asked, so it scans the table rather than cost every turn an index."""
+        query = f"SELECT {_COLUMNS} FROM traces WHERE turn = ? ORDER BY seq DESC LIMIT 1"
+        return next(map(_traced, await self.database.read(query, turn)), None)
+
+    async def of_session(self, session: str, most: int) -> list[Traced]:
+        """Newest first."""
+        rows = await self.database.execute(
+            f"SELECT {_COLUMNS} FROM traces WHERE session = ?"
+            " ORDER BY started DESC, seq DESC LIMIT ?",
+            *(session, most),
         )
+        return [_traced(row) for row in rows]
 
     async def latest(self, session: str) -> tuple[float, list[Span]] | None:
         """When the session's newest finished turn started, and its spans."""
-        rows = await self.database.execute(
-            "SELECT started, spans FROM traces WHERE session = ?"
-            " ORDER BY started DESC, seq DESC LIMIT 1",
-            session,
-        )
-        if not rows:
-            return None
-        started, spans = rows[0]
-        return started, _SPANS.validate_json(spans)
+        newest = await self.of_session(session, 1)
+        return (newest[0].started, newest[0].spans) if newest else None
 
     async def forget(self, sessions: Iterable[str]) -> None:
-        rows = [(session,) for session in sessions]
-        await self.database.run(
-            lambda db: db.executemany("DELETE FROM traces WHERE session = ?", rows).rowcount
-        )
+        keys = list(sessions)
+        await self.database.run(lambda db: forget_traces(db, keys))
 
     async def prune(self, kept: int) -> None:
         await self.database.execute(
             "DELETE FROM traces WHERE seq <= (SELECT max(seq) FROM traces) - ?", kept
         )
+
+
+def forget_traces(db: sqlite3.Connection, sessions: Collection[str]) -> None:
+    """With the sessions' places in the list."""
+    db.executemany("DELETE FROM traces WHERE session = ?", [(key,) for key in sessions])
+    unlist(db, sessions)
+
+
+def _traced(row: tuple[Any, ...]) -> Traced:
+    turn, session, started, failed, spans = row
+    return Traced(turn, session, started, bool(failed), _SPANS.validate_json(spans))

@@ -19,6 +19,7 @@ from sessions.messages import Entry
 VERSION = 1
 SUFFIX = ".jsonl"
 CHUNK = 1 << 20
+FIRST_STEP_BACK = 4096
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +80,16 @@ class TranscriptFile:
         self._seen = _stamp(self.path.stat())
         return contents
 
+    def inspect(self) -> Contents:
+        """Its header and damaged lines. A last line without an end may still be being written."""
+        contents = Contents()
+        with self.path.open("rb") as file:
+            for number, line in enumerate(file, start=1):
+                if line.strip() and not self._take(line, contents) and line.endswith(b"\n"):
+                    contents.damaged_lines.append(number)
+                contents.entries.clear()
+        return contents
+
     def read_header(self) -> Header | None:
         contents = Contents()
         with self.path.open("rb") as file:
@@ -99,6 +110,33 @@ class TranscriptFile:
                     part.is_last = False
                     break
         return part
+
+    def read_back(
+        self, end: int | None, most_lines: int, most_bytes: int
+    ) -> tuple[list[Entry], int]:
+        """The lines before `end`, or the last, and where they start: 0 if no entry is earlier."""
+        contents = Contents()
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            start = end = size if end is None else min(end, size)
+            data, lines, step = b"", list[bytes](), FIRST_STEP_BACK
+            # Unless it is the file's, the first line read may be only the end of one.
+            while (
+                start
+                and len(lines) <= most_lines + 1
+                and (len(lines) < 2 or len(data) < most_bytes)
+            ):
+                step, start = min(step, start), max(0, start - step)
+                file.seek(start)
+                data = file.read(step) + data
+                lines, step = data.splitlines(keepends=True), step * 2
+            taken = (
+                lines if start == 0 and len(lines) <= most_lines + 1 else lines[1:][-most_lines:]
+            )
+            for line in taken:
+                self._take(line, contents)
+            return contents.entries, end - sum(map(len, taken))
+        return [], 0
 
     def checksum(self, end: int) -> int:
         checksum = 0

@@ -4,7 +4,9 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
+import orjson
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError
 
 from agents.roster.definition import KEYS, BadDefinition, Values, as_settings, flattened
 from agents.tools.policy import mismatch
@@ -37,6 +39,9 @@ def checked(key: str, value: Any, settings: Settings) -> Any:
     check_key(key)
     try:
         value = flattened(as_settings({key: value}))[key]
+        orjson.dumps(value)
+    except (orjson.JSONEncodeError, UnicodeError, PydanticSerializationError):
+        raise BadDefinition(f"`{key}` holds a number too large, or a broken character.") from None
     except ValidationError as invalid:
         rule = invalid.errors()[0]["msg"].replace("Input should", "must")
         raise BadDefinition(f"`{key}` {rule.replace('String should', 'must')}.") from None

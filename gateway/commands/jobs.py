@@ -10,7 +10,7 @@ from gateway.authority import TurnAuthority
 from gateway.commands.registry import Command, first_word
 from gateway.facts import Person
 from gateway.schedules.book import NO_JOBS, Book, is_in_chat, pick
-from gateway.schedules.heartbeat import CHECKLIST, HEARTBEAT
+from gateway.schedules.heartbeat import HEARTBEAT
 from gateway.schedules.runs import Runs
 from gateway.schedules.times import spoken
 from gateway.schedules.wishes import LENGTH, MOMENT, Unschedulable, read_zone
@@ -91,26 +91,15 @@ class JobsDesk:
 
     async def _manage(self, turn: Turn, verb: str, job: Job) -> str:
         if verb == "remove":
-            if job.kind == "heartbeat":
-                return "Pause the heartbeat, or take `[heartbeat]` out of the config."
             await self.book.remove(job)
             return f"Removed {code(job.id)}."
         if verb != "pause" and job.kind != "heartbeat":
             await self._permit(turn)
         if verb == "run":
-            return await self._run_now(turn, job)
+            turn.trace.followed_by += await self.book.run_now(job, f"for {turn.id}")
+            return f"Running {code(job.id)} now."
         changed = await (self.book.pause(job) if verb == "pause" else self.book.resume(job))
         return summary(changed or job)
-
-    async def _run_now(self, turn: Turn, job: Job) -> str:
-        if await self.runs.is_going(job):
-            return "Its last run is still going."
-        if job.origin.address.channel not in self.book.scheduler.channels:
-            return "Its channel is not running."
-        if not (started := await self.book.scheduler.start(job, f"for {turn.id}")):
-            return f"{code(CHECKLIST)} in the agent's folder holds nothing to check."
-        turn.trace.followed_by += started
-        return f"Running {code(job.id)} now."
 
     async def _permit(self, turn: Turn) -> None:
         if rule := await TurnAuthority(self.runs.rights, turn).refusal(SCHEDULE, "member"):

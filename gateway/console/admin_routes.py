@@ -1,9 +1,16 @@
-"""The console's admin routes."""
+"""The routes behind the owner's pages."""
 
 from fastapi import APIRouter
 
+from gateway.console.admin import agents, health, jobs, sessions, spend, turns
+from gateway.console.admin.refusals import Refusal
 from gateway.gateway import Gateway
 
 
 def routes(gateway: Gateway) -> APIRouter:
-    return APIRouter()
+    router = APIRouter(
+        prefix="/api", responses={code: {"model": Refusal} for code in (400, 404, 409)}
+    )
+    for module in (sessions, turns, spend, health, jobs, agents):
+        router.include_router(module.routes(gateway))
+    return router

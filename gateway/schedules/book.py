@@ -10,10 +10,13 @@ from agents.tools.schedule import WITHHELD, Wish
 from config.settings import Settings
 from config.timing import Clock
 from gateway.orchestration.dispatcher import Dispatcher
+from gateway.schedules.heartbeat import CHECKLIST
+from gateway.schedules.runs import is_going
 from gateway.schedules.scheduler import DUE, Scheduler
 from gateway.schedules.times import next_run
 from gateway.schedules.wishes import Unschedulable, read_when, read_zone
 from gateway.schedules.words import TROUBLES, summary
+from gateway.trace import Trace
 from sessions.envelope import Errand, Incoming, well_formed
 from sessions.jobs import Job, Jobs
 
@@ -99,7 +102,18 @@ class Book:
         self.scheduler.changed.set()
         return resumed
 
+    async def run_now(self, job: Job, occasion: str) -> list[asyncio.Task[Trace]]:
+        if await is_going(job, self.dispatcher):
+            raise Unschedulable("Its last run is still going.")
+        if job.origin.address.channel not in self.scheduler.channels:
+            raise Unschedulable("Its channel is not running.")
+        if not (started := await self.scheduler.start(job, occasion)):
+            raise Unschedulable(f"`{CHECKLIST}` in the agent's folder holds nothing to check.")
+        return started
+
     async def remove(self, job: Job) -> None:
+        if job.kind == "heartbeat":
+            raise Unschedulable("Pause the heartbeat, or take `[heartbeat]` out of the config.")
         if job.run and (record := await self.dispatcher.stored.get(job.run)):
             await self.dispatcher.end(record.assignment.root, None, job.run)
         await self.jobs.remove(job.id)

@@ -54,7 +54,7 @@ class Runs:
             if job.kind == "reminder":
                 await self.jobs.change(job.id, lambda stored: replace(stored, last="done"))
                 return posting(turn, Post(job.text, cause(job), job.outside))
-            if await self.is_going(job):
+            if await is_going(job, self.dispatcher):
                 turn.note("skipped this run", "the last one is still going")
                 return None
             await self.jobs.change(job.id, lambda stored: replace(stored, run=work.id))
@@ -99,10 +99,6 @@ class Runs:
             return None
         return posting(turn, Post(text, cause(job), outcome.outside or job.outside))
 
-    async def is_going(self, job: Job) -> bool:
-        record = await self.dispatcher.stored.get(job.run) if job.run else None
-        return record is not None and record.outcome.status in ("running", "waiting")
-
     async def _refusal(self, turn: Turn, job: Job) -> str | None:
         """The heartbeat has its leave from the config, and not from the tool."""
         if job.kind == "heartbeat":
@@ -132,3 +128,8 @@ class Runs:
 
     def _command(self, turn: Turn, verb: str, job: Job) -> str:
         return code(f"{self.prefix(turn)}jobs {verb} {job.id}")
+
+
+async def is_going(job: Job, dispatcher: Dispatcher) -> bool:
+    record = await dispatcher.stored.get(job.run) if job.run else None
+    return record is not None and record.outcome.status in ("running", "waiting")

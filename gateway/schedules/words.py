@@ -28,7 +28,7 @@ def gist(job: Job) -> str:
 
 def summary(job: Job, instead_of_text: str = "") -> str:
     what = "" if job.kind == "heartbeat" else f"{job.kind} {instead_of_text or gist(job)}, "
-    sentences = [f"{code(job.id)}: {what}{_rhythm(job)}."]
+    sentences = [f"{code(job.id)}: {what}{rhythm(job)}."]
     if job.paused:
         sentences.append(f"Paused, since {job.paused}.")
     elif job.due:
@@ -38,7 +38,7 @@ def summary(job: Job, instead_of_text: str = "") -> str:
     return " ".join(sentences)
 
 
-def _rhythm(job: Job) -> str:
+def rhythm(job: Job) -> str:
     when = job.when
     if when.cron:
         return f"cron {code(when.cron)}"

@@ -1,0 +1,143 @@
+"""What `tidegate sessions` does. It reads the home itself, so the daemon may be running or not."""
+
+import sys
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+from urllib.parse import quote
+
+import orjson
+
+from config.errors import SetupError
+from config.home import Home
+from sessions.database import Database
+from sessions.envelope import well_formed
+from sessions.listing import Listed, Listing
+from sessions.lock import holder_of, lock_home
+from sessions.reading import Line, lines_of
+from sessions.store import SessionStore
+
+ALL = 10**9
+MOST_SUGGESTED = 5
+
+
+async def show_list(home: Home, match: str, limit: int, as_json: bool) -> bool:
+    async with _open(home) as listing:
+        most, match = limit or ALL, well_formed(match)
+        found = await (listing.named(match, most + 1) if match else listing.page(most + 1))
+    if as_json:
+        _print_json(found[:most])
+    elif not found:
+        print("No session matches." if match else f"There is no session in {home.root} yet.")
+    else:
+        _print_table(found[:most])
+    if len(found) > most:
+        print(f"These are the newest {most}. --limit 0 lists all.", file=sys.stderr)
+    return True
+
+
+async def show_session(home: Home, key: str, everything: bool, as_json: bool) -> bool:
+    async with _open(home) as listing:
+        session, store = await _find(listing, key), listing.sessions
+    numbered = list(enumerate(store.transcripts(session.key), start=1))
+    shown = {n: list(lines_of(store.entries([t]))) for n, t in numbered[0 if everything else -1 :]}
+    if as_json:
+        conversations = [{"number": number, "lines": lines} for number, lines in shown.items()]
+        _print_json({"session": session, "conversations": conversations})
+        return True
+    print(_inert(session.key))
+    for number, lines in shown.items():
+        print(f"\nConversation {number} of {len(numbered)}")
+        for line in lines:
+            print(f"\n{_time(line.at)}  {_heading(line)}")
+            print("\n".join(f"    {_inert(part)}" for part in line.text.expandtabs().split("\n")))
+    return True
+
+
+async def export_session(home: Home, key: str, as_json: bool) -> bool:
+    async with _open(home) as listing:
+        session, store = await _find(listing, key), listing.sessions
+    conversations = []
+    for transcript in store.transcripts(session.key):
+        file = store.file(transcript)
+        header = file.read_header() if file.path.exists() else None
+        entries = list(store.entries([transcript]))
+        if as_json:
+            conversations.append({"header": header, "entries": entries})
+        else:
+            for value in filter(None, (header, *entries)):
+                sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
+    if as_json:
+        _print_json(conversations)
+    return True
+
+
+async def delete_session(
+    home: Home, key: str, confirm: Callable[[], None] | None, as_json: bool
+) -> bool:
+    async with _open(home) as listing:
+        await _find(listing, key, exactly=True)
+    if confirm:
+        confirm()
+    if daemon := holder_of(home):
+        from gateway.cli.remote import call_daemon
+
+        await call_daemon(daemon, "DELETE", f"/api/sessions?key={quote(key, safe='')}")
+    else:
+        from gateway.deletion import delete_stored
+        from sessions.storage import open_storage
+
+        with lock_home(home):
+            async with open_storage(home) as storage:
+                await delete_stored(home, storage, key, time.time())
+                await storage.search.purge()
+    if as_json:
+        _print_json({"deleted": key})
+    else:
+        print(f"Deleted {_inert(key)}.")
+    return True
+
+
+@asynccontextmanager
+async def _open(home: Home) -> AsyncIterator[Listing]:
+    home.prepare()
+    # `open_database` would import every store.
+    async with aclosing(await Database.open(home.database)) as database:
+        yield Listing(database, await SessionStore.for_reading(home.root / "sessions"))
+
+
+async def _find(listing: Listing, key: str, *, exactly: bool = False) -> Listed:
+    if session := await listing.get(key := well_formed(key)):
+        return session
+    alike = await listing.named(key, MOST_SUGGESTED)
+    if len(alike) == 1 and not exactly:
+        return alike[0]
+    keys = "".join(f"\n  {_inert(each.key)}" for each in alike)
+    way_out = f"Give the whole key, such as:{keys}" if alike else "See `tidegate sessions list`."
+    raise SetupError(f"No session has the key {key!a}. {way_out}")
+
+
+def _print_table(sessions: list[Listed]) -> None:
+    names = [(_inert(each.key), _inert(each.person or "-")) for each in sessions]
+    keys, people = (max(map(len, column)) for column in zip(*names, strict=True))
+    for (key, person), session in zip(names, sessions, strict=True):
+        words = _inert(session.preview[:60])
+        print(f"{_time(session.active)}  {key:{keys}}  {person:{people}}  {words}".rstrip())
+
+
+def _heading(line: Line) -> str:
+    images = f" with {line.images} images" if line.images else ""
+    return _inert(f"{line.kind}{f' ({line.name})' if line.name else ''}{images}")
+
+
+def _inert(text: str) -> str:
+    """People's and models' words must not drive the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _time(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
+
+
+def _print_json(value: object) -> None:
+    sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_INDENT_2) + b"\n")

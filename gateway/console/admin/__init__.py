@@ -1,0 +1,1 @@
+"""The routes of the owner's pages, a module for each page."""

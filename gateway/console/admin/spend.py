@@ -1,0 +1,86 @@
+"""What model calls have cost, against the caps. Money is in billionths of a US dollar."""
+
+from datetime import date, timedelta
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from agents.spending.caps import Caps, Period
+from gateway.gateway import Gateway
+from sessions.ledger import Dimension, Total
+
+MOST_BARS = 50
+
+
+class Sum(BaseModel):
+    name: str
+    """A day, a person or a model."""
+    cost: int = 0
+    calls: int = 0
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    unpriced: int = 0
+    """Calls that `cost` leaves out."""
+
+
+class CapUse(BaseModel):
+    person: str | None
+    """Null is everybody together."""
+    period: Period
+    setting: str
+    amount: int
+    spent: int
+
+
+class Spend(BaseModel):
+    today: date
+    days: list[Sum]
+    """Every day of the period, oldest first."""
+    people: list[Sum]
+    """These and the models are the costliest 50."""
+    models: list[Sum]
+    caps: list[CapUse]
+
+
+def routes(gateway: Gateway) -> APIRouter:
+    router, ledger = APIRouter(tags=["spend"]), gateway.storage.ledger
+
+    async def sums(by: Dimension, since: date) -> list[Sum]:
+        totals = await ledger.totals([by], since)
+        return [_sum(each) for each in sorted(totals, key=lambda t: (-t.cost, -t.calls))]
+
+    @router.get("/spend")
+    async def read_spend(days: Annotated[int, Query(ge=1, le=366)] = 30) -> Spend:
+        """Money is in billionths of a US dollar."""
+        caps = Caps(gateway.wiring.settings)
+        today = caps.day(gateway.clock())
+        since = today - timedelta(days=days - 1)
+        by_day = {each.name: each for each in await sums("day", since)}
+        calendar = (str(since + timedelta(days=number)) for number in range(days))
+        people = (await sums("person", since))[:MOST_BARS]
+        own = (cap for each in people for cap in caps.on(each.name, today) if cap.person)
+        limits = [*caps.overall(today), *own]
+        return Spend(
+            today=today,
+            days=[by_day.get(day) or Sum(name=day) for day in calendar],
+            people=people,
+            models=(await sums("model", since))[:MOST_BARS],
+            caps=[
+                CapUse(
+                    person=c.person,
+                    period=c.period,
+                    setting=c.setting,
+                    amount=c.amount,
+                    spent=spent,
+                )
+                for c, spent in zip(limits, await ledger.spent(limits), strict=True)
+            ],
+        )
+
+    return router
+
+
+def _sum(total: Total) -> Sum:
+    return Sum.model_validate({**vars(total), "name": total.names[0]})
