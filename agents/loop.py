@@ -39,6 +39,7 @@ from sessions.messages import (
 from sessions.session import Journal
 
 MOST_CONTINUATIONS = 3
+DECLINED = "The model declined to go on with this."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,8 @@ class Run:
     tool_context: MakeContext
     approved: ToolCall | None = None
     """A call of an earlier turn that an owner has approved, and that this run begins with."""
+    continues: bool = True
+    """Whether an answer that reaches the output limit is carried on in a further call."""
     questions: Sequence[UserMessage]
     take_steers: Callable[[], Sequence[UserMessage]]
     """The messages that have come in since, and that this run is to answer too."""
@@ -130,9 +133,11 @@ class Run:
         if message.calls:
             return message
         if completion.stop == "refusal":
-            return _with_remark(message, "The model declined to go on with this.")
+            return _with_remark(message, DECLINED)
         cut_offs = sum(isinstance(e, AssistantMessage) and e.cut_off for e in self._entries())
         blank = not any(char.isprintable() and char != " " for char in message.text)
+        if completion.stop == "length" and not blank and not self.continues:
+            return replace(message, shortfall="The answer reached the output limit.")
         if completion.stop == "length" and not blank and cut_offs < MOST_CONTINUATIONS:
             return replace(message, cut_off=True)
         if cut_offs and (blank or completion.stop == "length"):

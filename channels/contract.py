@@ -78,6 +78,8 @@ class Capabilities:
     """Tool steps take little room, so they are shown in full unless `/verbose` says otherwise."""
     follows_threads: bool = False
     """A thread is one conversation, so once the agent is asked in it, it needs no mention."""
+    reachable: bool = True
+    """Its chats can be written to. A program that calls gets its answer and nothing else."""
     command_prefix: str = "/"
     """What a person can type before any command, anywhere. The adapter reads it as `/`."""
 

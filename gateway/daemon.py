@@ -47,8 +47,8 @@ async def serve(home: Home, lock: HomeLock, config: Path | None, chat: Foregroun
     # Commands on this machine get a token of their own, so that the real one need not be on disk.
     token, local_token = _server_token(settings.server, home), secrets.token_urlsafe(32)
     masked = Secrets.of(settings, token, local_token)
-    configure_logging(masked)
-    with _listen(settings.server) as listener:
+    configure_logging(masked, settings.telemetry.log_format)
+    with listen(settings.server) as listener:
         url = _local_url(listener)
         lock.announce(Holder(os.getpid(), url, local_token))
         async with open_gateway(settings, home, masked) as gateway:
@@ -68,7 +68,7 @@ async def chat_in_process(home: Home, config: Path | None, chat: Foreground) -> 
     """Run a gateway for this chat alone. The platforms' messages wait for the daemon."""
     settings, home = load(home, config), replace(home, named_config=config)
     masked = Secrets.of(settings)
-    configure_logging(masked)
+    configure_logging(masked, settings.telemetry.log_format)
     async with open_gateway(settings, home, masked, platforms=False) as gateway:
         return await _run(gateway, settings, home, chat)
 
@@ -124,7 +124,7 @@ def _server_token(server: ServerSettings, home: Home) -> str:
     return home.token.read_text().strip()
 
 
-def _listen(server: ServerSettings) -> socket.socket:
+def listen(server: ServerSettings) -> socket.socket:
     family = socket.AF_INET6 if ":" in server.host else socket.AF_INET
     try:
         return socket.create_server((server.host, server.port), family=family)

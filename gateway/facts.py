@@ -13,7 +13,7 @@ from config.settings import DropPolicy, QueueMode
 from config.values import Role
 from gateway.turn import Purpose, Turn
 from sessions.inbox import Inbox
-from sessions.messages import SettingChange, ToolResult, UserMessage
+from sessions.messages import Image, SettingChange, ToolResult, UserMessage
 from sessions.session import Session
 
 
@@ -117,6 +117,13 @@ class Briefing:
     """The instructions of a skill that the sender asked for."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class Enclosed:
+    """Images that came within the message, and need no download."""
+
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)

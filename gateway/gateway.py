@@ -67,6 +67,7 @@ class Gateway:
         await self.courier.resume()
         for provider in self.wiring.models.providers.values():
             await provider.start()
+        await self.wiring.calls.completions.sweeper.remove_marked()
         await self.intake.resume(self.channels)
         self.started.set()
         async with asyncio.TaskGroup() as group:

@@ -71,7 +71,7 @@ class Intake:
         await self.inbox.mark_alone(receipt.message.id, False)
 
     async def _run(self, receipt: Receipt) -> Trace:
-        trace = self.traces.begin(receipt.message.id, self.clock())
+        trace = self.traces.begin(receipt.message, self.clock())
         try:
             await self.pipeline(Turn(receipt.message, {Receipt: receipt}, trace, Span("")))
         except Exception:

@@ -1,16 +1,25 @@
-"""Logging to standard error, with secrets masked on the way out."""
+"""Logging to standard error, as text or JSON, with secrets masked on the way out."""
 
 import logging
 import os
+from collections.abc import Callable
+from contextvars import ContextVar
+from datetime import UTC, datetime
+
+import orjson
 
 from config.errors import SetupError
 from config.secrets import Secrets
+from sessions.envelope import well_formed
 
 PACKAGES = ("agents", "channels", "config", "gateway", "sessions")
 LEVELS = ("debug", "info", "warning", "error")
 
+CURRENT_TURN: ContextVar[Callable[[], str | None]] = ContextVar("turn", default=lambda: None)
+"""Gives its id while it lasts. A task that it started may go on to serve other turns."""
 
-class _Masking(logging.Formatter):
+
+class _Text(logging.Formatter):
     def __init__(self, secrets: Secrets) -> None:
         super().__init__("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
         self._secrets = secrets
@@ -19,12 +28,36 @@ class _Masking(logging.Formatter):
         return self._secrets.mask(super().format(record))
 
 
-def configure_logging(secrets: Secrets) -> None:
+class _Json(logging.Formatter):
+    def __init__(self, secrets: Secrets) -> None:
+        super().__init__()
+        self._secrets = secrets
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": self._masked(record.getMessage()),
+            **getattr(record, "figures", {}),
+        }
+        if turn := CURRENT_TURN.get()():
+            line["turn"] = turn
+        if record.exc_info:
+            line["error"] = self._masked(self.formatException(record.exc_info))
+        return orjson.dumps(line).decode()
+
+    def _masked(self, text: str) -> str:
+        """Before it is escaped, which could change a secret's spelling."""
+        return self._secrets.mask(well_formed(text))
+
+
+def configure_logging(secrets: Secrets, log_format: str = "text") -> None:
     level = os.environ.get("TIDEGATE_LOG", "").strip().lower() or "info"
     if level not in LEVELS:
         raise SetupError(f"TIDEGATE_LOG must be one of {', '.join(LEVELS)}.")
     handler = logging.StreamHandler()
-    handler.setFormatter(_Masking(secrets))
+    handler.setFormatter(_Json(secrets) if log_format == "json" else _Text(secrets))
     # Libraries stay at warnings: below that they log whole requests, with people's words.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for package in PACKAGES:

@@ -13,7 +13,7 @@ from channels.markdown import code
 from config.home import Home
 from config.settings import Settings
 from gateway.attachments import Attachments, Opened
-from gateway.facts import Briefing, Person, Recollection
+from gateway.facts import Briefing, Enclosed, Person, Recollection
 from gateway.groups import LONGEST_OVERHEARD
 from gateway.lanes import Seat
 from gateway.turn import Turn
@@ -89,9 +89,10 @@ class Questions:
         # Speech counts as the message's text, so that `recall` finds it.
         text = "\n".join(filter(None, [message.text, *files.speech]))
         text = prompts.without_stamps(text) if message.group else text
-        outside = bool(earlier or briefing or files.notes or message.quoted)
+        outside = bool(earlier or briefing or files.notes or message.quoted or turn.get(Enclosed))
         outside |= bool(message.assignment and message.assignment.outside)
-        return UserMessage(text, message.id, preface, tuple(files.images), outside)
+        images = (*files.images, *(turn.get(Enclosed) or Enclosed()).images)
+        return UserMessage(text, message.id, preface, images, outside)
 
     async def _decision(self, turn: Turn) -> Asked:
         request = await self.approvals.get(turn.message.approval)

@@ -76,6 +76,22 @@ class Assignment:
     """Outside content may have shaped its text."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Call:
+    """What a program asked for along with its message. None leaves a thing as it is set."""
+
+    agent: str | None = None
+    settings: dict[str, str] = field(default_factory=dict)
+    """The model and the thinking level."""
+    instructions: str = ""
+    """Added to the agent's prompt."""
+    max_steps: int | None = None
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    throwaway: bool = False
+    """The session is not kept."""
+
+
 @dataclass(frozen=True, slots=True)
 class Incoming:
     id: str
@@ -117,6 +133,13 @@ class Incoming:
     errand: Errand | None = None
     """The gateway made it, in the sender's name. It holds no command, and never cuts in."""
     assignment: Assignment | None = None
+    call: Call | None = None
+    """It came over the HTTP API, or follows from one that did."""
+
+    @property
+    def is_throwaway(self) -> bool:
+        """Its own session is held in memory alone. Those of its sub-agents are not."""
+        return bool(self.call and self.call.throwaway and not self.assignment)
 
     @property
     def approval(self) -> str:
@@ -138,6 +161,7 @@ class Incoming:
             addressed=True,
             errand=errand,
             assignment=assignment,
+            call=self.call,
         )
 
     @property

@@ -78,6 +78,10 @@ class Inbox:
     async def is_known(self, message: str) -> bool:
         return bool(await self.database.execute("SELECT 1 FROM inbox WHERE id = ?", message))
 
+    async def depth(self) -> int:
+        rows = await self.database.execute("SELECT count(*) FROM inbox WHERE message IS NOT NULL")
+        return int(rows[0][0])
+
     async def count_open(self, prefix: str) -> int:
         """The messages whose ids begin so, that are open or have an assignment that is."""
         rows = await self.database.execute(

@@ -38,6 +38,8 @@ class Session:
         self, folder: Path, header: Header, on_write: Callable[["Session"], None], *, stored: bool
     ) -> None:
         self.header = header
+        self.is_throwaway = False
+        """Then what is appended stays in memory."""
         self.transcript = Transcript()
         self.damaged_lines: list[int] = []
         self._folder = folder
@@ -56,7 +58,11 @@ class Session:
 
     async def append(self, *entries: Entry, sync: bool = True) -> None:
         """Store entries. Leave out `sync` only for those that a replay would write again."""
-        await self._exclusively(lambda: self._append(entries, sync))
+        if self.is_throwaway:
+            for entry in entries:
+                self.transcript.add(entry)
+        else:
+            await self._exclusively(lambda: self._append(entries, sync))
 
     async def reset(self, cause: str, now: float) -> None:
         """Close the transcript and begin another with the same settings, once per `cause`."""

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from config.timing import wait_for
 from sessions.index import Index, load_index, save_index
 from sessions.messages import Entry
-from sessions.session import Session, ThrowawaySession, new_id
+from sessions.session import Session, new_id
 from sessions.transcript_file import Header, TranscriptFile, remove_transcripts, stamps
 
 CACHED = 256
@@ -66,8 +66,10 @@ class SessionStore:
         return entry.created if entry else 0
 
     def throwaway(self, key: str, now: float) -> Session:
-        header = Header(new_id(), key, 0, now)
-        return ThrowawaySession(self._folder, header, self._written, stored=False)
+        """One for a single turn, which never has a file. It must not be reset."""
+        session = Session(self._folder, Header(new_id(), key, 0, now), self._written, stored=False)
+        session.is_throwaway = True
+        return session
 
     def transcripts(self, key: str) -> list[str]:
         """The ids of the key's stored transcripts, closed ones included."""

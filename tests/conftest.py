@@ -9,7 +9,7 @@ BORROWED = (
     *("TIDEGATE_", "TELEGRAM_", "DISCORD_", "SLACK_", "SIGNAL_"),
     *("ANTHROPIC_", "OPENAI_", "GEMINI_", "OPENROUTER_", "GOOGLE_"),
     *("DEEPSEEK_", "GROQ_", "MISTRAL_", "XAI_", "CLAUDE_", "CODEX_"),
-    *("BRAVE_", "TAVILY_", "SEARXNG_"),
+    *("BRAVE_", "TAVILY_", "SEARXNG_", "OTEL_"),
 )
 
 

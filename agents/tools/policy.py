@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import get_args
 
 from config.errors import SetupError, did_you_mean
-from config.settings import Settings
+from config.settings import API, Settings
 from config.tool_settings import ToolRules
 from config.values import Role
 from sessions.envelope import Assignment
@@ -29,6 +29,8 @@ class Policy:
 
     def refusal(self, name: str, least: Role, leads_to: str = "") -> str | None:
         """The rule that removes a tool. Allowing what a tool leads to allows that tool too."""
+        if self.channel == API and name == "schedule":
+            return "a program that calls cannot be reached later"
         for table, rules in self._layers():
             if any(_matches(name, pattern) for pattern in rules.deny):
                 return f"`{table}.deny` lists it"

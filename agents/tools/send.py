@@ -59,6 +59,8 @@ def send_tool(post: Post) -> Tool:
 def _address(to: str, here: Address, post: Post) -> Address:
     channel, _, chat = (part.strip() for part in to.partition(":"))
     if not to.strip() or (channel.lower(), chat) == (here.channel, here.chat):
+        if not post.serves(here.channel):
+            raise ToolError("Only your answer reaches this caller. Put the content there.")
         return here
     if not chat or not post.serves(channel.lower()):
         raise ToolError(f"{to} is no chat. Ask the person for the line that /whoami shows there.")

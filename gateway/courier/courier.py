@@ -73,7 +73,7 @@ class Courier:
         return address is not None
 
     def serves(self, channel: str) -> bool:
-        return channel in self._links
+        return channel in self._links and self._links[channel].channel.capabilities.reachable
 
     def capabilities(self, address: Address) -> Capabilities:
         return self._links[address.channel].channel.capabilities

@@ -1,17 +1,18 @@
 """Refuses every request that is not known to be the owner's. Loopback proves nothing."""
 
 from dataclasses import dataclass
-from ipaddress import ip_address
 
 from fastapi import HTTPException
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from config.network import is_known_host
 from gateway.gateway import Gateway
 from gateway.http.credentials import Credentials
+from gateway.http.errors import as_json
 
 COOKIE = "tidegate"
 FOR_MACHINES = ("/healthz", "/readyz", "/hooks/")
@@ -70,7 +71,7 @@ class Guard:
         """Another site can point its own name at this machine, or have a browser call it."""
         names = self.gateway.wiring.settings.server.names
         host = request.headers.get("host", "").lower()
-        if not (_name_in(host) in ("localhost", *names) or _is_an_address(_name_in(host))):
+        if not is_known_host(_name_in(host), names):
             raise HTTPException(403, "That host name is not known here. Add it to `server.names`.")
         if (origin := request.headers.get("origin")) is not None:
             scheme, _, site = origin.lower().partition("://")
@@ -109,7 +110,7 @@ def _answer_to(refusal: HTTPException, scope: Scope) -> ASGIApp:
     wants_a_page = "text/html" in HTTPConnection(scope).headers.get("accept", "")
     if refusal.status_code == 401 and scope["path"] == "/" and wants_a_page:
         return RedirectResponse("/login", 303)
-    return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+    return as_json(refusal, scope["path"])
 
 
 def _is_among(path: str, allowed: tuple[str, ...]) -> bool:
@@ -118,14 +119,6 @@ def _is_among(path: str, allowed: tuple[str, ...]) -> bool:
 
 def _name_in(host: str) -> str:
     return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-
-
-def _is_an_address(name: str) -> bool:
-    try:
-        ip_address(name)
-    except ValueError:
-        return False
-    return True
 
 
 def _bounded(receive: Receive, path: str) -> Receive:

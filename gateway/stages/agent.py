@@ -139,7 +139,7 @@ class Agent:
                 room=room,
             )
 
-        has_tools = turn[Caller].model.abilities.tools
+        has_tools, message = turn[Caller].model.abilities.tools, turn.message
         outfit = await self.outfitter.outfit(turn, can_call_tools=has_tools)
         return Run(
             turn=turn.id,
@@ -150,6 +150,9 @@ class Agent:
             system=outfit.system,
             tool_context=tool_context,
             approved=approved,
+            continues=not (
+                message.is_throwaway and message.call and message.call.max_output_tokens
+            ),
             questions=questions,
             take_steers=take_steers,
             deadline=deadline,

@@ -36,8 +36,8 @@ class AutoCompaction:
         await self._proceed_until_it_fits(turn, proceed)
         fill = tokens_in_use(turn[Session].transcript) / turn[Caller].model.abilities.context_window
         reason = f"the window is {fill:.0%} full"
-        if turn.message.assignment:
-            turn.note("not needed", "an assignment's session may never be used again")
+        if turn.message.assignment or turn.message.is_throwaway:
+            turn.note("not needed", "this session may never be used again")
         elif fill < self.threshold:
             turn.note("not needed", reason)
         else:

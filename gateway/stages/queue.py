@@ -93,7 +93,8 @@ class Queue:
             merged = f", with {len(seat.merged)} more messages" if seat.merged else ""
             turn.note(f"ran after {waited:.0f} ms{merged}", f"the mode is {seat.rules.mode}")
             seat.turn = turn = await self._renewed(turn.given(slot))
-            if not turn.message.assignment:  # Before anything is written, so that it is found.
+            if not (turn.message.assignment or turn.message.is_throwaway):
+                # Before anything is written, so that it is found.
                 person = None if turn[Route].group else turn[Person].name
                 await self.history.claim(turn[Session], person, turn.message.address)
             if onward := await self._what_is_left(turn, heard):
@@ -136,7 +137,7 @@ class Queue:
     async def _renewed(self, turn: Turn) -> Turn:
         """Begin a new conversation if it is asked for or due. Only the lane's holder may."""
         session = turn[Session]
-        if turn.message.assignment:
+        if turn.message.assignment or session.is_throwaway:
             return turn
         if turn.purpose is Purpose.RESET:
             await session.reset(turn.id, self.clock())

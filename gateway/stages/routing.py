@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from agents.roster import Roster
+from config.agent_settings import AgentSettings
 from config.settings import Binding, Settings
 from gateway.facts import Route
 from gateway.people import People
 from gateway.turn import Next, Turn
-from sessions.envelope import Incoming
+from sessions.envelope import Call, Incoming
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Routing:
 
     async def __call__(self, turn: Turn, proceed: Next) -> None:
         route, reason = self.route(turn.message)
-        turn.trace.session = route.session_key
+        turn.trace.session = None if turn.message.is_throwaway else route.session_key
         turn.note(route.session_key, reason)
         await proceed(turn.given(route))
 
@@ -35,7 +36,7 @@ class Routing:
         group = None
         if message.group:
             chat = group = f"{address.channel}:group:{address.chat}"
-        elif self.settings.sessions.dm_scope == "person":
+        elif self.settings.sessions.dm_scope == "person" and not message.call:
             chat = f"person:{person}"
         else:
             chat = f"{address.channel}:direct:{address.chat}"
@@ -47,17 +48,32 @@ class Routing:
         if work := message.assignment:
             agent, key, root, chat_key = work.agent, work.session, work.root, None
             reason = f"it is the {work.kind} {work.id}"
-        return Route(agent, self.roster.get(agent), key, root, chat_key, group), reason
+        settings = self.roster.get(agent)
+        if message.call and not work:
+            settings = _as_called(settings, message.call)
+        return Route(agent, settings, key, root, chat_key, group), reason
 
     def _agent(self, message: Incoming, person: str | None) -> tuple[str, str]:
         def specificity(binding: Binding) -> tuple[bool, ...]:
             named = (binding.chat, binding.person, binding.channel)
             return binding.chat == message.address.chat, *(value is not None for value in named)
 
+        if message.call and message.call.agent:
+            return message.call.agent, "the call names it"
         matching = [b for b in self.settings.bindings if _matches(b, message, person)]
         if binding := max(matching, key=specificity, default=None):
             return binding.agent, f"binding {self.settings.bindings.index(binding) + 1}"
         return self.settings.default_agent, "the default agent"
+
+
+def _as_called(agent: AgentSettings, call: Call) -> AgentSettings:
+    asked = {
+        "prompt": f"{agent.prompt}\n\n{call.instructions}" if call.instructions else None,
+        "max_steps": call.max_steps,
+        "temperature": call.temperature,
+        "max_output_tokens": call.max_output_tokens,
+    }
+    return agent.model_copy(update={k: v for k, v in asked.items() if v is not None})
 
 
 def _matches(binding: Binding, message: Incoming, person: str | None) -> bool:

@@ -21,7 +21,11 @@ class SessionLookup:
     gives = (Session, ChatSettings)
 
     async def __call__(self, turn: Turn, proceed: Next) -> None:
-        session = await self.sessions.get(turn[Route].session_key, turn[Receipt].received)
+        key, now = turn[Route].session_key, turn[Receipt].received
+        if turn.message.is_throwaway:
+            session = self.sessions.throwaway(key, now)
+        else:
+            session = await self.sessions.get(key, now)
         count = len(session.transcript.messages)
         turn.note(session.header.id, f"it holds {count} messages" if count else "it is new")
         if session.damaged_lines:
@@ -29,8 +33,8 @@ class SessionLookup:
         await proceed(turn.given(session, await self._settings(turn, session)))
 
     async def _settings(self, turn: Turn, session: Session) -> ChatSettings:
-        if turn.message.assignment:
-            return ChatSettings(turn.message.assignment.settings, session)
+        if given := turn.message.assignment or turn.message.call:
+            return ChatSettings(given.settings, session)
         chat_key = turn[Route].chat_key
         if chat_key is None:
             folds = self.channels[turn.message.address.channel].capabilities.folds_asides

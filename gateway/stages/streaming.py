@@ -26,6 +26,7 @@ from channels.contract import Channel
 from channels.markdown import code, settled_length
 from config.settings import Settings, StreamingMode
 from config.timing import Clock
+from gateway.calls.listener import Listener
 from gateway.facts import Preferences
 from gateway.turn import Next, Purpose, Reply, Turn
 from sessions.messages import Fragment
@@ -50,6 +51,11 @@ class Streaming:
             turn.note("nothing to show", "the reply is ready")
         elif turn.purpose is Purpose.FLUSH or turn.message.assignment:
             turn.note("nothing to show", "the turn is silent")
+        elif listener := turn.get(Listener):
+            turn.note("each word", "the caller reads a stream")
+            turn = turn.given(Reply(partial(listener.follow, turn, self.clock)))
+        elif turn.message.call:
+            turn.note("nothing to show", "the caller waits for the whole")
         else:
             channel = self.settings.channels.get(turn.message.address.channel)
             mode: StreamingMode = channel.streaming if channel else "preview"

@@ -9,12 +9,15 @@ from gateway.pipeline import assemble
 from gateway.plugins import extend
 from gateway.schedules.hooks import Hooks
 from gateway.schedules.scheduler import Scheduler
+from gateway.telemetry.tally import Tally
 from gateway.turn import Next
+from gateway.wiring.calls import Calls, add_calls
 from gateway.wiring.commands import Desks, add_commands
 from gateway.wiring.parts import Base, Chats, Models, Tools, make_chats, make_models, make_tools
 from gateway.wiring.roster import add_builder_tools, make_roster
 from gateway.wiring.schedules import add_schedules
 from gateway.wiring.stages import make_stages
+from gateway.wiring.telemetry import add_telemetry
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,8 @@ class Wiring:
     desks: Desks
     scheduler: Scheduler
     hooks: Hooks
+    calls: Calls
+    tally: Tally
     pipeline: Next
 
     @property
@@ -53,6 +58,7 @@ async def _wire(base: Base) -> Wiring:
     add_builder_tools(base, tools)
     desks = add_commands(base, models, chats, tools)
     scheduler, hooks = add_schedules(base, chats, tools)
+    calls = add_calls(base, chats, tools, desks.directives.plans, media)
     stages = make_stages(base, models, chats, tools, media, desks.directives)
 
     extend(settings, stages, tools.toolkit.all, chats.commands, models.apis)
@@ -67,5 +73,6 @@ async def _wire(base: Base) -> Wiring:
             close=lambda provider: provider.close(),
         )
     pipeline = assemble(stages)
+    tally = add_telemetry(base, chats.traces, tools.toolkit.all)
     chats.menu[:] = desks.builtins.menu()
-    return Wiring(base, models, chats, tools, desks, scheduler, hooks, pipeline)
+    return Wiring(base, models, chats, tools, desks, scheduler, hooks, calls, tally, pipeline)

@@ -1,0 +1,1 @@
+"""Turns that programs ask for, over the HTTP API."""

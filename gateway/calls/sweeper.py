@@ -1,0 +1,66 @@
+"""Removes what a throwaway session leaves behind. Its own transcript is never on disk."""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from agents.providers.cli.copies import remove_copies
+from agents.shell import Shell
+from agents.workspace import Workspace
+from config.home import Home
+from config.settings import API
+from config.timing import Clock
+from gateway.deletion import remove_files
+from gateway.orchestration.dispatcher import Dispatcher
+from sessions.removal import remove_tree
+from sessions.storage import Storage
+
+TOPIC = "throwaway"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sweeper:
+    home: Home
+    storage: Storage
+    dispatcher: Dispatcher
+    shell: Shell
+    clock: Clock
+
+    async def mark(self, key: str) -> None:
+        """Call it before anything is written, so that it is found after a crash."""
+        await self.storage.channel_state(API).set(TOPIC, key, "")
+
+    async def remove_marked(self) -> None:
+        """Call it at start-up, before open messages are resumed."""
+        for key in await self.storage.channel_state(API).all(TOPIC):
+            await self.remove(key, ())
+
+    async def remove(self, key: str, backend_sessions: Collection[str]) -> None:
+        await self.shell.forget(key)
+        try:
+            if below := await self.storage.assignments.sessions_under([key]):
+                await self._remove_sub_agents(key, below)
+            await asyncio.to_thread(self._remove_files, key, backend_sessions)
+        except OSError as error:
+            log.warning("A throwaway session's files stay until the next start: %s", error)
+        else:
+            await self.storage.channel_state(API).remove(TOPIC, key)
+
+    async def _remove_sub_agents(self, root: str, keys: Collection[str]) -> None:
+        traces = self.dispatcher.intake.traces
+        running = [trace for trace in traces.running if trace.session in keys]
+        await self.dispatcher.end(root, None)
+        for trace in running:  # Until they have unwound they may still write.
+            await trace.over.wait()
+        transcripts = {each for key in keys for each in self.storage.sessions.transcripts(key)}
+        await remove_files(self.home, self.storage, keys, transcripts, self.clock())
+        await self.storage.assignments.forget(keys)
+
+    def _remove_files(self, key: str, backend_sessions: Collection[str]) -> None:
+        remove_copies(self.home.backends, backend_sessions)
+        workspace = Workspace(self.home.workspace(key))
+        remove_tree(workspace.root)
+        remove_tree(workspace.outside_mark)

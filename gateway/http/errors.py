@@ -1,0 +1,78 @@
+"""Refusals as JSON: under /v1 in OpenAI's shape, and elsewhere as `detail`."""
+
+from collections.abc import Mapping
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from sessions.envelope import well_formed
+
+COMPATIBLE = "/v1/"
+MOST_PROBLEMS = 10
+TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+
+
+class ErrorDetail(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+
+
+class ErrorBody(BaseModel):
+    error: ErrorDetail
+
+
+class Refusal(HTTPException):
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        *,
+        param: str | None = None,
+        code: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(status, well_formed(message), headers)
+        self.param, self.code = param, code
+
+
+def as_openai_has_it(error: HTTPException) -> ErrorBody:
+    usual = "server_error" if error.status_code >= 500 else "invalid_request_error"
+    param, code = (error.param, error.code) if isinstance(error, Refusal) else (None, None)
+    kind = TYPES.get(error.status_code, usual)
+    return ErrorBody(error=ErrorDetail(message=error.detail, type=kind, param=param, code=code))
+
+
+def as_json(error: HTTPException, path: str) -> JSONResponse:
+    is_compatible = path.startswith(COMPATIBLE)
+    body = as_openai_has_it(error).model_dump() if is_compatible else {"detail": error.detail}
+    return JSONResponse(body, error.status_code, error.headers)
+
+
+def add_to(app: FastAPI) -> None:
+    @app.exception_handler(HTTPException)
+    async def refused(request: Request, error: HTTPException) -> JSONResponse:
+        return as_json(error, request.scope["path"])
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        """The input is not quoted back: it may be huge, secret, or more than JSON can carry."""
+        problems = [
+            {
+                "loc": [well_formed(part) if isinstance(part, str) else part for part in e["loc"]],
+                "msg": well_formed(e["msg"]),
+                "type": e["type"],
+            }
+            for e in error.errors()[:MOST_PROBLEMS]
+        ]
+        if not request.scope["path"].startswith(COMPATIBLE):
+            return JSONResponse({"detail": problems}, 422)
+        first = problems[0]
+        param = "" if first["type"] == "json_invalid" else ".".join(map(str, first["loc"][1:]))
+        where = f"`{param}`" if param else "The body, which must be sent as application/json"
+        refusal = Refusal(400, f"{where}: {first['msg']}.", param=param or None)
+        return as_json(refusal, request.scope["path"])

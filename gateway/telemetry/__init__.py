@@ -1,0 +1,1 @@
+"""Metrics and spans, both made from the finished traces."""
