@@ -1,0 +1,52 @@
+// Bar charts. Lengths are percentages and there is no viewBox, so text keeps its size at any width.
+
+import { svg } from "../dom.js";
+import { money } from "./parts.js";
+
+const [TOP, FLOOR, HEIGHT] = [22, 182, 204];
+const MOST_DATES = 5;
+
+export function dayName(day) {
+  return new Date(`${day}T12:00`).toLocaleDateString([], { month: "short", day: "numeric" });
+}
+
+/** A column for each day, and a line at the daily cap if there is one. */
+export function columns(days, cap) {
+  const top = roundedUp(Math.max(...days.map((day) => day.cost), cap ?? 0));
+  const y = (cost) => FLOOR - ((FLOOR - TOP) * cost) / top;
+  const x = (index) => `${(100 * index) / days.length}%`;
+  const rule = (kind, cost) => svg(`line.${kind}`, { x1: 0, x2: "100%", y1: y(cost), y2: y(cost) });
+  const every = Math.ceil(days.length / MOST_DATES);
+  const marks = [0, top / 2, top];
+  const isLabelled = (index) => (days.length - 1 - index) % every === Math.floor(every / 2);
+  return svg(
+    "svg.chart.by-day",
+    { height: HEIGHT, role: "img", "aria-label": "Cost by day. The table below has the figures." },
+    marks.map((cost) => [rule("grid", cost), svg("text", { x: -8, y: y(cost) + 4, "text-anchor": "end" }, money(cost))]),
+    days.map(({ name, cost }, index) => {
+      const height = cost && Math.max(FLOOR - y(cost), 1.5);
+      const shape = { x: x(index + 0.14), width: x(0.72), y: FLOOR - height, height, rx: 2 };
+      return [
+        svg("rect.amount", shape, svg("title", `${dayName(name)}: ${money(cost)}`)),
+        isLabelled(index) && svg("text", { x: x(index + 0.5), y: HEIGHT - 4, "text-anchor": "middle" }, dayName(name)),
+      ];
+    }),
+    cap !== undefined && [rule("cap", cap), svg("text.cap", { x: 4, y: y(cap) - 6 }, `daily cap ${money(cap)}`)],
+  );
+}
+
+/** One bar lying down, as long as `share` of the width. Its figure must be written beside it. */
+export function bar(share, tone) {
+  return svg(
+    "svg.chart",
+    { height: 8, "aria-hidden": "true", class: tone },
+    svg("rect.room", { width: "100%", height: 8, rx: 4 }),
+    svg("rect.amount", { width: `${100 * Math.min(share || 0, 1)}%`, height: 8, rx: 4 }),
+  );
+}
+
+/** To a figure whose half is a round one too. */
+function roundedUp(amount) {
+  const unit = 10 ** Math.floor(Math.log10(Math.max(amount, 1e6)));
+  return unit * [1, 2, 3, 4, 6, 8, 10].find((times) => unit * times >= amount);
+}

@@ -1,0 +1,119 @@
+// Channels, keys and the config, and everything that waits for an owner.
+
+import { facts, item, keepingFocus, section, withCode } from "../admin/parts.js";
+import { call, get, path, post } from "../api.js";
+import { action, badge, fill, h, heading, toast } from "../dom.js";
+import { when } from "../format.js";
+
+const REFRESH_MS = 3000;
+const KINDS = { api_key: "API key", token: "token", oauth: "OAuth", none: "needs no key" };
+const VERDICTS = { once: "Approve once", always: "Approve always", deny: "Deny" };
+
+export async function show(main, _, signal) {
+  const stale = h("p.notice.bad", { role: "alert", hidden: true });
+  let drawn = null;
+
+  async function refresh() {
+    const state = await get("/api/health", { signal });
+    stale.hidden = true;
+    if (drawn === JSON.stringify(state)) return;
+    drawn = JSON.stringify(state);
+    keepingFocus(main, () => fill(main, heading("Health"), stale, parts(state, button)));
+  }
+
+  function button(label, about, work, done) {
+    async function press() {
+      await work().finally(refresh);
+      toast(done, "good");
+    }
+    return action(label, press, { "data-focus": `${label} ${about}` });
+  }
+
+  async function refreshQuietly() {
+    if (!document.hidden) await refresh().catch((error) => (fill(stale, error.message).hidden = false));
+  }
+
+  await refresh();
+  if (signal.aborted) return;
+  const timer = setInterval(refreshQuietly, REFRESH_MS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+}
+
+function parts({ channels, keys, reloaded, began, pairings, approvals, undelivered }, button) {
+  const listed = (title, rows) => rows.length > 0 && section(title, h("ul.items", rows));
+  const waiting = [
+    listed("Approvals", approvals.map((each) => approval(each, button))),
+    listed("Pairing requests", pairings.map((each) => pairing(each, button))),
+    listed("Undelivered replies", undelivered.map((each) => reply(each, button))),
+  ];
+  return [
+    waiting.some(Boolean) ? waiting : h("p.notice.good", "No approval, pairing request or undelivered reply is waiting."),
+    h(
+      "div.halves",
+      listed("Channels", Object.entries(channels).map(channel)),
+      h("div.stack", listed("Keys", keys.map(key)), section("Config", config(reloaded, began))),
+    ),
+  ];
+}
+
+function approval({ id, person, session, tool, arguments: given, reason, scope, expires }, button) {
+  const verdicts = Object.keys(VERDICTS).filter((verdict) => scope || verdict !== "always");
+  const decide = (verdict) => post(path`/api/approvals/${id}`, { verdict });
+  return item(
+    [
+      h("p.text", h("strong", person), " wants ", h("code", tool), " to run: ", withCode(reason)),
+      h("pre.text", { tabindex: 0 }, given),
+      facts(
+        ["open until ", when(expires)],
+        scope && ["always covers ", h("code", scope)],
+        h("a", { href: path`#/sessions/${session}` }, "Transcript"),
+      ),
+    ],
+    verdicts.map((each) => button(VERDICTS[each], id, () => decide(each), each === "deny" ? "Denied." : "Approved.")),
+  );
+}
+
+function pairing({ code, sender, name }, button) {
+  const url = path`/api/pairings/${code}`;
+  return item(
+    [h("strong", sender), facts(["code ", h("code", code)], name && ["goes by ", h("bdi", name)])],
+    button("Let in", code, () => post(url, { role: "member" }), `${sender} is a member, and can write now.`),
+    button("Refuse", code, () => call("DELETE", url), "Refused."),
+  );
+}
+
+function reply({ seq, turn, address, created, text, error, is_whole }, button) {
+  const retry = () => post(path`/api/undelivered/${seq}/retry`);
+  return item(
+    [
+      h("p.text.few-lines", text || "A file"),
+      facts(`${address.channel} ${address.chat}`, when(created), h("a", { href: path`#/turn/${turn}` }, "Trace")),
+      h("p.small.text", error === null ? badge("still trying", "warn") : [badge("set aside", "bad"), " ", error]),
+    ],
+    is_whole ? button("Retry", seq, retry, "It is being sent again.") : h("span.muted.small", "Its file is not kept."),
+  );
+}
+
+function channel([name, { ok, detail }]) {
+  const about = [h("strong", name), detail && h("p.muted.small.text", withCode(detail))];
+  return item(about, ok ? badge("up", "good") : badge("down", "bad"));
+}
+
+function key({ name, kind, signed_in, rests }) {
+  const about = [
+    h("strong", name),
+    facts(KINDS[kind], !signed_in && ["run ", h("code", `tidegate auth login ${name}`)]),
+    rests.map(({ model, reason, until }) => facts(reason, model, ["until ", when(until)])),
+  ];
+  if (!signed_in) return item(about, badge("signed out", "bad"));
+  return item(about, rests.length ? badge("resting", "warn") : badge("ready", "good"));
+}
+
+function config(reloaded, began) {
+  const { at, error, needs_restart: keys = [] } = reloaded ?? {};
+  return [
+    error && h("p.notice.bad", "The last edit was not applied, so the config before it is in use.\n", withCode(error)),
+    keys.length > 0 && h("p.notice.warn", "These need a restart: ", withCode(keys.map((each) => `\`${each}\``).join(", "))),
+    facts(["started ", when(began)], reloaded ? ["last read ", when(at)] : "not edited since"),
+  ].filter(Boolean);
+}
