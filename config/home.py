@@ -2,14 +2,19 @@
 
 import hashlib
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from config.access import is_usable, refusal, remedy, require_folder
 from config.errors import SetupError
 
 LONGEST_NAME = 120
+WRITTEN = (
+    *("daemon.json", "state.db", "state.db-wal", "state.db-shm"),
+    *("sessions", "workspaces", "memory", "backends"),
+)
+"""What the gateway changes as it runs. The config, agents and models may be read-only."""
 
 
 @dataclass(frozen=True)
@@ -25,13 +30,19 @@ class Home:
 
     def prepare(self) -> None:
         """Make the folder, and say so early if it cannot be written to."""
-        with suppress(OSError):
-            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not (self.root.is_dir() and os.access(self.root, os.W_OK | os.X_OK)):
-            raise SetupError(
-                f"{self.root} is not a folder that user {os.getuid()} can write to. "
-                f"Run `chown -R {os.getuid()} {self.root}`, or set TIDEGATE_HOME to another."
-            )
+        require_folder(self.root, "set TIDEGATE_HOME to another folder")
+        # One run as root is enough to leave a file behind that its owner cannot change.
+        for path in self.written:
+            if not is_usable(path):
+                raise SetupError(f"{refusal(path)} {remedy(path, self.root)}")
+
+    @property
+    def written(self) -> list[Path]:
+        return [path for name in WRITTEN if (path := self.root / name).exists()]
+
+    @property
+    def database(self) -> Path:
+        return self.root / "state.db"
 
     @property
     def token(self) -> Path:

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 from zoneinfo import available_timezones
 
 from pydantic import ValidationError
@@ -9,17 +10,18 @@ from pydantic_core import ErrorDetails
 
 from config.errors import did_you_mean
 from config.home import Home
+from config.old_keys import OLD_KEYS, OldKeys, rename_keys, retire_keys
 from config.overrides import apply_overrides
 from config.presets import apply_presets
 from config.problems import Problems, error_listing, suggest
 from config.references import resolve_references
 from config.settings import Settings
-from config.sources import layered, read_config, read_env_files, read_environment
+from config.sources import Variables, layered, read_config, read_env_files, read_environment
 from config.tidying import referenced_variables, tidy
 from config.unused import warn_of_unused
 
 
-def load(home: Home, file: Path | None = None) -> Settings:
+def load(home: Home, file: Path | None = None, old_keys: OldKeys = OLD_KEYS) -> Settings:
     """Read `file`, or else the home's config if it has one. Raises `SetupError`."""
     path = file.expanduser().absolute() if file else home.config
     faults: list[str] = []
@@ -27,12 +29,23 @@ def load(home: Home, file: Path | None = None) -> Settings:
     from_files = read_env_files([home.env_file, path.parent / ".env"], faults)
     if faults:
         raise error_listing(faults)
+    return settings_from(data, path, from_files, read_environment(), old_keys)
 
-    environment = read_environment()
+
+def settings_from(
+    data: dict[str, Any],
+    path: Path,
+    from_files: Variables,
+    environment: Variables,
+    old_keys: OldKeys = OLD_KEYS,
+) -> Settings:
+    """`data` is what the file at `path` says, and is changed. Raises `SetupError`."""
     variables = layered([*from_files.items(), *environment.items()])
     referenced = referenced_variables(data)
     problems = Problems(str(path))
-    apply_overrides(data, variables, referenced, problems)
+    rename_keys(data, old_keys, problems)
+    apply_overrides(data, variables, referenced, old_keys, problems)
+    retire_keys(data, old_keys, problems)
     data = tidy(data, variables, problems)
     apply_presets(data, variables, problems)
     warn_of_unused(from_files, environment, referenced, problems)

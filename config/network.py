@@ -1,6 +1,7 @@
 """Rules for reaching a server, shared by providers and channels."""
 
 import ipaddress
+from collections.abc import Collection
 from urllib.parse import urlsplit
 from urllib.request import getproxies_environment, proxy_bypass
 
@@ -11,6 +12,15 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def is_known_host(name: str, names: Collection[str]) -> bool:
+    """Whether the server answers to it. Another site can point a name of its own at us."""
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return name == "localhost" or name in names
+    return True
 
 
 def proxy_for(url: str) -> str | None:

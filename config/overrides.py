@@ -1,11 +1,13 @@
 """Lays variables such as `TIDEGATE_SERVER__PORT` over what the config file says."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic.fields import FieldInfo
 from pydantic_settings import EnvSettingsSource, SettingsError
 
+from config.old_keys import OldKeys, current_name
 from config.problems import Key, Problems
 from config.settings import Settings
 from config.sources import Variables
@@ -13,6 +15,8 @@ from config.sources import Variables
 PREFIX = "TIDEGATE_"
 NOT_SETTINGS = ("TIDEGATE_HOME", "TIDEGATE_ENV_FILE", "TIDEGATE_LOG")
 SHORT_NAMES = {"TIDEGATE_TOKEN": "TIDEGATE_SERVER__TOKEN"}
+
+log = logging.getLogger(__name__)
 
 
 class _OneVariable(EnvSettingsSource):
@@ -36,13 +40,20 @@ def is_override(name: str) -> bool:
 
 
 def apply_overrides(
-    data: dict[str, Any], variables: Variables, referenced: set[str], problems: Problems
+    data: dict[str, Any],
+    variables: Variables,
+    referenced: set[str],
+    old_keys: OldKeys,
+    problems: Problems,
 ) -> None:
     for name, variable in variables.items():
         if not is_override(name):
             continue
         full_name = SHORT_NAMES.get(name.upper(), name.upper())
-        key = tuple(full_name.removeprefix(PREFIX).lower().split("__"))
+        given = tuple(full_name.removeprefix(PREFIX).lower().split("__"))
+        if (key := current_name(given, old_keys)) != given:
+            full_name = PREFIX + "__".join(key).upper()
+            log.warning("%s is now %s. It still works; rename it.", variable.origin, full_name)
         try:
             override = _OneVariable(full_name, variable.value)()
         except SettingsError:
@@ -51,7 +62,10 @@ def apply_overrides(
             continue
         if not override and name not in referenced:
             # pydantic-settings passes over a name it does not know; have it reported instead.
-            override = {key[0]: variable.value}
+            override = {key[-1]: variable.value}
+            for table in reversed(key[:-1]):
+                override = {table: override}
+            problems.credit(key[:1], variable.origin)
         _merge(data, override, (), variable.origin, problems)
 
 

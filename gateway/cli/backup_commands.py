@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from config.access import refusal
 from config.errors import SetupError
 from config.home import Home
 from sessions.lock import is_held, lock_home
@@ -37,6 +38,8 @@ def backup(
         raise SetupError("A backup is not text. Redirect it to a file.")
     if file != STREAM and file.exists():
         raise SetupError(f"{file} exists already. Remove it, or choose another name.")
+    if file != STREAM and file.parent.is_dir() and not os.access(file.parent, os.W_OK):
+        raise SetupError(f"{refusal(file.parent.absolute())} Name a folder that this user owns.")
     unfinished = file.with_name(f".{file.name}.{os.getpid()}")
     try:
         with nullcontext(sys.stdout.buffer) if file == STREAM else unfinished.open("xb") as out:
