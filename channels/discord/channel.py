@@ -39,6 +39,9 @@ class DiscordChannel(Channel):
     async def receive(self, accept: Accept) -> None:
         await self._receiver.run(accept)
 
+    async def check(self) -> str:
+        return str((await self._api.me())["username"])
+
     def render(self, markdown: str) -> list[Piece]:
         return render(markdown)
 

@@ -25,6 +25,7 @@ from config.settings import ChannelSettings
 from sessions.envelope import Address, Attachment, File, Piece
 
 _ROOM_FOR_JSON = 4096
+_LARGEST_LIST = 32 << 20
 
 
 class SignalChannel(Channel):
@@ -48,6 +49,11 @@ class SignalChannel(Channel):
 
     async def receive(self, accept: Accept) -> None:
         await self._receiver.run(accept)
+
+    async def check(self) -> str:
+        with as_send_errors():
+            await self._client.call("listGroups", {}, self._timing.answer, _LARGEST_LIST)
+        return self._account.identifier
 
     def render(self, markdown: str) -> list[Piece]:
         return render(markdown)

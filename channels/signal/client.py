@@ -151,6 +151,7 @@ def _result(body: bytearray) -> Json:
         answer = orjson.loads(body)
         if answer.get("error"):
             raise RpcError(answer["error"])
-        return {**answer["result"]}
+        result = answer["result"]
+        return {"items": result} if isinstance(result, list) else {**result}
     except (ValueError, KeyError, TypeError, AttributeError):
         raise CallFailed("the answer could not be read") from None

@@ -25,6 +25,7 @@ from channels.slack.reading import Reader, is_from_bot, timestamp_of
 from channels.slack.receiver import Receiver
 from channels.slack.rendering import render
 from channels.slack.sending import Sender
+from channels.slack.socket_mode import ticket
 from channels.slack.speakers import Speakers
 from channels.slack.status import Status
 from channels.slack.streams import Streams
@@ -70,6 +71,12 @@ class SlackChannel(Channel):
 
     async def receive(self, accept: Accept) -> None:
         await self._receiver.run(_revealed(self._settings.app_token), accept)
+
+    async def check(self) -> str:
+        me = await self._api.identify()
+        if app_token := _revealed(self._settings.app_token):
+            await ticket(self._api, app_token)  # A socket would be dealt some of the events.
+        return f"{me.user} in the workspace {me.team}"
 
     async def webhook(self, request: WebRequest, accept: Accept) -> WebResponse:
         return await self._app.from_http(request, accept)

@@ -94,7 +94,7 @@ class Connection:
 
 @asynccontextmanager
 async def connect(channel: str, api: Api, app_token: str) -> AsyncIterator[Connection]:
-    url = await _ticket(api, app_token)
+    url = await ticket(api, app_token)
     with repeatable():
         socket = await api.session.ws_connect(
             url,
@@ -112,7 +112,7 @@ async def connect(channel: str, api: Api, app_token: str) -> AsyncIterator[Conne
         await socket.close()
 
 
-async def _ticket(api: Api, app_token: str) -> str:
+async def ticket(api: Api, app_token: str) -> str:
     try:
         answer = await api.read(api.client.apps_connections_open, app_token=app_token)
     except (BadToken, Refused) as error:

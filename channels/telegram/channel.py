@@ -69,6 +69,10 @@ class TelegramChannel(Channel):
     async def receive(self, accept: Accept) -> None:
         await self._receiver.run(accept)
 
+    async def check(self) -> str:
+        with as_send_errors():
+            return (await self._bot.get_me()).name
+
     async def webhook(self, request: WebRequest, accept: Accept) -> WebResponse:
         if isinstance(self._receiver, Webhook):
             return await self._receiver.handle(request, accept)

@@ -26,6 +26,7 @@ _PARAMS = {
     "send": {"message", "textStyle", "attachments", "voiceNote", "recipient", "groupId"},
     "sendTyping": {"recipient", "groupId"},
     "getAttachment": {"id"},
+    "listGroups": set(),
 }
 
 
@@ -235,7 +236,7 @@ class Signal(Server):
             request.transport.close()
         return web.json_response({"jsonrpc": "2.0", "id": call["id"], **answer})
 
-    def _dispatch(self, call: Json) -> Json:
+    def _dispatch(self, call: Json) -> Json | list[Json]:
         method, params = call["method"], dict(call["params"])
         if call.get("jsonrpc") != "2.0" or method not in _PARAMS:
             raise Refusal(-32601, "Method not implemented")
@@ -243,6 +244,8 @@ class Signal(Server):
             raise Refusal(-32602, "Specified account does not exist")
         # The daemon would ignore a misspelt one, and the fault would go unseen.
         assert params.keys() <= _PARAMS[method], params.keys()
+        if method == "listGroups":
+            return [{"id": group, "isMember": True} for group in self.members]
         if method == "getAttachment":
             if params["id"] not in self.attachments:
                 raise Refusal(-1, f"Could not find attachment with ID: {params['id']}")
