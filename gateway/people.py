@@ -59,3 +59,7 @@ class People:
 def lists_an_owner(settings: Settings) -> bool:
     owners = (person for person in settings.people.values() if person.role == "owner")
     return any(sender != TERMINAL_USER for owner in owners for sender in owner.ids)
+
+
+async def has_an_owner(settings: Settings, pairing: Pairing) -> bool:
+    return lists_an_owner(settings) or any(each.role == "owner" for each in await pairing.paired())

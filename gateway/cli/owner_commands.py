@@ -1,5 +1,106 @@
-"""Subcommands."""
+"""`tidegate setup`, `doctor`, `status`, `console` and `schema`."""
+
+from dataclasses import replace
+from typing import Annotated, Any
 
 import typer
 
+from config.home import Home
+from gateway.cli.common import ConfigOption, JsonOption, complete
+
 app = typer.Typer()
+
+
+def _option(meaning: str, panel: str, metavar: str | None = None, **more: Any) -> Any:
+    return typer.Option(help=meaning, rich_help_panel=panel, metavar=metavar, **more)
+
+
+@app.command()
+def setup(
+    provider: Annotated[
+        str | None,
+        _option("A preset such as anthropic, a name of yours, or none.", "Model", "NAME"),
+    ] = None,
+    key: Annotated[
+        str | None, _option("Better set as ANTHROPIC_API_KEY or the like.", "Model", "KEY")
+    ] = None,
+    model: Annotated[str | None, _option("The provider's id for it.", "Model", "ID")] = None,
+    base_url: Annotated[str | None, _option("The provider's address.", "Model", "URL")] = None,
+    api: Annotated[
+        str | None, _option("What it speaks; openai-chat if it is no preset.", "Model", "NAME")
+    ] = None,
+    prices: Annotated[
+        str | None, _option("Dollars per million tokens, or free.", "Model", "IN/OUT")
+    ] = None,
+    daily_cap: Annotated[str | None, _option("Or none.", "Model", "DOLLARS")] = None,
+    platform: Annotated[
+        str | None, _option("telegram, discord, slack, signal or none.", "Chat", "NAME")
+    ] = None,
+    bot_token: Annotated[
+        str | None, _option("Better set as TELEGRAM_BOT_TOKEN or the like.", "Chat", "TOKEN")
+    ] = None,
+    app_token: Annotated[
+        str | None, _option("Slack's. Better set as SLACK_APP_TOKEN.", "Chat", "TOKEN")
+    ] = None,
+    account: Annotated[str | None, _option("The Signal account.", "Chat", "NUMBER")] = None,
+    api_url: Annotated[str | None, _option("The platform's address.", "Chat", "URL")] = None,
+    owner: Annotated[
+        str | None, _option("Your id there, in place of /start CODE.", "Chat", "ID")
+    ] = None,
+    wait: Annotated[
+        int | None,
+        _option("For /start CODE: 300 at a terminal, or else 0.", "Chat", "SECONDS", min=0),
+    ] = None,
+    systemd: Annotated[
+        bool | None, typer.Option("--systemd/--no-systemd", help="Write a systemd user unit.")
+    ] = None,
+    no_input: Annotated[
+        bool, typer.Option("--no-input", help="Ask nothing, even at a terminal.")
+    ] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Connect a model and a chat platform, trying each, and write the config."""
+    from gateway.setup.asking import Given
+    from gateway.setup.wizard import run_wizard
+
+    given = Given(
+        *(provider, key, model, base_url, api, prices, daily_cap, platform),
+        *(bot_token, app_token, account, api_url, owner, wait, systemd),
+    )
+    run_wizard(replace(Home.from_environment(), named_config=config), given, no_input=no_input)
+
+
+@app.command()
+def doctor(as_json: JsonOption = False, config: ConfigOption = None) -> None:
+    """Try every key, channel and the sandbox, check storage and settings, and say what to fix."""
+    from gateway.cli.doctor import run_doctor
+
+    complete(run_doctor(replace(Home.from_environment(), named_config=config), as_json))
+
+
+@app.command()
+def status(as_json: JsonOption = False) -> None:
+    """Show how the running gateway is doing."""
+    from gateway.cli.status import show_status
+
+    complete(show_status(Home.from_environment(), as_json))
+
+
+@app.command()
+def console(
+    url: Annotated[
+        str | None, typer.Option(help="Where your browser reaches it, such as through a proxy.")
+    ] = None,
+) -> None:
+    """Print a link that signs a browser in to the console."""
+    from gateway.cli.status import show_login_link
+
+    complete(show_login_link(Home.from_environment(), url))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of config.toml, for editors."""
+    from config.schema import schema_text
+
+    print(schema_text(), end="")

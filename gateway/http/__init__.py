@@ -6,7 +6,7 @@ from fastapi import FastAPI
 
 from gateway.console import admin_routes, chat_routes, files
 from gateway.gateway import Gateway
-from gateway.http import api, health, hooks, login, terminal
+from gateway.http import api, health, hooks, login, status, terminal
 from gateway.http.credentials import Credentials
 from gateway.http.guard import Guard
 
@@ -22,7 +22,7 @@ def make_app(gateway: Gateway, credentials: Credentials) -> FastAPI:
     )
     app.add_middleware(Guard, gateway=gateway, credentials=credentials)
     app.include_router(login.routes(credentials))
-    for module in (health, hooks, terminal, admin_routes, chat_routes):
+    for module in (health, status, hooks, terminal, admin_routes, chat_routes):
         app.include_router(module.routes(gateway))
     api.add_to(app, gateway)
     files.add_to(app)

@@ -1,0 +1,85 @@
+"""Every check, in the order in which each makes the next possible."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+
+from config.errors import SetupError
+from config.home import Home
+from config.loading import load
+from config.secrets import Secrets
+from config.settings import Settings
+from gateway.checks.channels import try_channel
+from gateway.checks.findings import Finding, cause_and_fix, failure, held_log, ok, warning
+from gateway.checks.machine import check_permissions, check_sandbox
+from gateway.checks.models import check_models
+from gateway.checks.process import check_process
+from gateway.checks.rehearsal import rehearse
+from gateway.checks.risks import check_risks
+from gateway.checks.storage import check_storage
+from gateway.people import has_an_owner
+from sessions.database import Database
+from sessions.pairing import Pairing
+from sessions.storage import open_database
+
+CORRECT_IT = "Correct that. The gateway does not start until then, and a running one ignores it."
+
+
+async def examine(home: Home) -> AsyncIterator[Finding]:
+    """Findings as they come, with secrets masked."""
+    with held_log() as logged:
+        settings, findings = _read_settings(home, logged)
+        secrets = Secrets.of(settings) if settings else Secrets(())
+        for finding in findings:
+            yield finding.masked(secrets)
+        async for group in _examine_home(home, settings, secrets):
+            for finding in group:
+                yield finding.masked(secrets)
+
+
+def _read_settings(home: Home, logged: list[str]) -> tuple[Settings | None, list[Finding]]:
+    try:
+        settings = load(home, home.named_config)
+    except SetupError as error:
+        return None, [failure("config", str(error), CORRECT_IT)]
+    warnings = [warning("config", *cause_and_fix(each, "Remove it.")) for each in logged]
+    return settings, [ok("config", "The settings load."), *warnings]
+
+
+async def _examine_home(
+    home: Home, settings: Settings | None, secrets: Secrets
+) -> AsyncIterator[list[Finding]]:
+    async with AsyncExitStack() as stack:
+        topic = "permissions"
+        try:
+            home.prepare()
+            yield await asyncio.to_thread(check_permissions, home)
+            topic = "storage"
+            database = await stack.enter_async_context(open_database(home))
+        except SetupError as error:
+            yield [failure(topic, *cause_and_fix(error, "Restore the home from a backup."))]
+            return
+        try:
+            yield await check_storage(home, database)
+            yield await check_process(home, settings)
+            if settings:
+                async for group in _try_out(home, settings, secrets, database):
+                    yield group
+        except sqlite3.Error as error:
+            fix = "Mend the database or free some space, and run this again."
+            yield [failure("storage", f"The other checks could not be made: {error}.", fix)]
+
+
+async def _try_out(
+    home: Home, settings: Settings, secrets: Secrets, database: Database
+) -> AsyncIterator[list[Finding]]:
+    yield check_risks(settings, has_owner=await has_an_owner(settings, Pairing(database)))
+    yield [await check_sandbox(settings, home)]
+    tables = settings.channels.items()
+    yield await asyncio.gather(*(try_channel(name, table, database) for name, table in tables))
+    try:
+        async with rehearse(settings, home, database, secrets) as wiring:
+            yield await check_models(wiring)
+    except SetupError as error:
+        yield [failure("config", str(error), CORRECT_IT)]

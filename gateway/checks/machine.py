@@ -1,0 +1,77 @@
+"""The sandbox, and who can read and write the home."""
+
+import os
+import shlex
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from agents.shell import Shell
+from agents.tools.errors import ToolError
+from agents.workspace import Workspace
+from config.access import in_a_container, is_usable, refusal, remedy
+from config.home import Home
+from config.settings import Settings
+from gateway.checks.findings import Finding, failure, ok, warning
+
+WORKS = "touch trial && test -e trial"
+
+
+async def check_sandbox(settings: Settings, home: Home) -> Finding:
+    wanted = settings.sandbox.kind
+    if wanted == "off":
+        text = "It is off, so an approved command can do whatever this user can."
+        return warning("sandbox", text, "Remove `sandbox.kind`.")
+    with TemporaryDirectory(prefix="tidegate-") as folder:
+        shell, workspace = Shell(settings, home), Workspace(Path(folder))
+        try:
+            kind = await shell.can_check(WORKS)
+            ran, said = await shell.check(WORKS, workspace)
+            reads, _ = await shell.check(f"head -c1 {shlex.quote(str(home.database))}", workspace)
+        except ToolError as error:
+            fix = "Install bubblewrap (`apt install bubblewrap`), or use Linux 6.2 or later."
+            if wanted != "auto":
+                return failure("sandbox", str(error), f"{fix} Or remove `sandbox.kind`.")
+            return warning("sandbox", f"{error} Every command needs approval.", fix)
+    if not ran:
+        return failure("sandbox", f"A command failed in {kind}: {said}", "Check `[sandbox]`.")
+    if reads:
+        fix = "Take the home, and what is in it, out of `sandbox.read_only`."
+        return failure("sandbox", f"A command in {kind} could read the gateway's database.", fix)
+    return ok("sandbox", f"A command ran in {kind}, and could not read the gateway's database.")
+
+
+def check_permissions(home: Home) -> list[Finding]:
+    """It blocks."""
+    findings = [*_out_of_reach(home), *_open_to_others(home)]
+    if os.getuid() == 0:
+        owner = home.root.stat().st_uid
+        if owner:
+            text = f"This runs as root, and what it writes would lock the home's uid {owner} out."
+            findings.append(warning("permissions", text, f"Run it as uid {owner}."))
+        elif not in_a_container():
+            text = "This runs as root, and so would any command outside the sandbox."
+            findings.append(warning("permissions", text, "Run Tidegate as an ordinary user."))
+    return findings or [ok("permissions", f"{home.root} is this user's alone.")]
+
+
+def _out_of_reach(home: Home) -> Iterator[Finding]:
+    # What a command does to its own workspace is its own affair.
+    folders = [path for path in home.written if path.name != "workspaces" and path.is_dir()]
+    if stuck := [path for folder in folders for path in folder.rglob("*") if not is_usable(path)]:
+        more = f" So it is with {len(stuck) - 1} more." if stuck[1:] else ""
+        yield failure("permissions", refusal(stuck[0]) + more, remedy(stuck[0], home.root))
+
+
+def _open_to_others(home: Home) -> Iterator[Finding]:
+    config = home.named_config or home.config
+    named = Path(os.environ.get("TIDEGATE_ENV_FILE", "").strip() or home.env_file).expanduser()
+    others = stat.S_IRWXG | stat.S_IRWXO
+    # A config need hold no secret, but whoever can change it can make themselves the owner.
+    closed_to = {config: stat.S_IWGRP | stat.S_IWOTH, home.root: others}
+    closed_to |= dict.fromkeys((home.env_file, config.with_name(".env"), named, home.token), others)
+    for path, bits in closed_to.items():
+        if (path == home.root or path.is_file()) and (mode := path.stat().st_mode) & bits:
+            text = f"{path} is open to other users ({stat.filemode(mode)})."
+            yield warning("permissions", text, f"Run `chmod go= {shlex.quote(str(path))}`.")

@@ -1,0 +1,63 @@
+"""Settings that work, but that an owner should have chosen knowingly."""
+
+from collections.abc import Iterator
+
+from config.access import in_a_container
+from config.network import is_loopback
+from config.settings import Settings
+from config.web_settings import Exemption
+from gateway.checks.findings import Finding, ok, warning
+
+SHORTEST_TOKEN, FEWEST_CHARACTERS = 16, 8
+
+
+def check_risks(settings: Settings, *, has_owner: bool) -> list[Finding]:
+    risks = [*_admission(settings, has_owner), *_server(settings), *_spending(settings)]
+    risks += _reach(settings)
+    return [warning("settings", *risk) for risk in risks] or [ok("settings", "None is risky.")]
+
+
+def _admission(settings: Settings, has_owner: bool) -> Iterator[tuple[str, str]]:
+    if settings.channels and not has_owner:
+        yield "No account on a chat platform is an owner.", "Run `tidegate setup` to pair yours."
+    for name, channel in settings.channels.items():
+        if channel.dm_policy == "open":
+            fix = f'Set `channels.{name}.dm_policy = "pairing"`.'
+            yield f"Anybody who finds the bot on {name} can use it.", fix
+        if "*" in channel.groups:
+            fix = f"List the groups' ids in `channels.{name}.groups`."
+            yield f"Anybody can use the bot on {name} by adding it to a group.", fix
+
+
+def _server(settings: Settings) -> Iterator[tuple[str, str]]:
+    server = settings.server
+    # In a container it is the published port that decides.
+    if not is_loopback(server.host) and not in_a_container():
+        fix = "Remove `server.host`, and put a TLS proxy in front."
+        yield f"The server listens on {server.host}, where its token travels unencrypted.", fix
+    token = server.token.get_secret_value() if server.token else None
+    if token and (len(token) < SHORTEST_TOKEN or len(set(token)) < FEWEST_CHARACTERS):
+        fix = "Remove `server.token` or TIDEGATE_TOKEN, and a strong one is generated."
+        yield "The server's token is easy to guess.", fix
+
+
+def _spending(settings: Settings) -> Iterator[tuple[str, str]]:
+    is_capped = settings.budgets.daily is not None or settings.budgets.monthly is not None
+    if not is_capped and not all(provider.free for provider in settings.providers.values()):
+        yield "Spending has no overall cap.", "Set `budgets.daily`, or run `tidegate setup`."
+
+
+def _reach(settings: Settings) -> Iterator[tuple[str, str]]:
+    if settings.tools.docker:
+        yield "The `docker` tool can amount to root on this machine.", "Remove `tools.docker`."
+    for name, provider in settings.providers.items():
+        if provider.own_tools:
+            fix = f"Remove `providers.{name}.own_tools`."
+            yield f"{name} uses its own tools, which Tidegate's tool rules do not cover.", fix
+    for name, server in settings.mcp.items():
+        if server.role == "guest":
+            yield f"Guests can use the MCP server {name}.", f"Raise `mcp.{name}.role`."
+    for entry in settings.web.allow_private:
+        if getattr(Exemption.parse(entry).place, "prefixlen", None) == 0:
+            fix = "Name only the hosts that it needs in `web.allow_private`."
+            yield f"With {entry}, the web tools reach every private address.", fix

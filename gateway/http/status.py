@@ -1,0 +1,71 @@
+"""How the gateway is doing, at a glance."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from agents.spending.money import NANOS_PER_DOLLAR
+from channels.contract import Health
+from gateway.gateway import Gateway
+from sessions.ledger import Limit
+
+
+class Turns(BaseModel):
+    running: int
+    queued: int = Field(description="Behind another turn of their session.")
+
+
+class UndeliveredCounts(BaseModel):
+    waiting: int = Field(description="Pieces of replies that are still being tried.")
+    set_aside: int
+
+
+class SpendToday(BaseModel):
+    spent: float = Field(description="In US dollars, like the cap.")
+    cap: float | None
+
+
+class LastReload(BaseModel):
+    at: float
+    error: str = Field(description="Why the last good config is still in use, if it is.")
+    needs_restart: list[str]
+
+
+class Status(BaseModel):
+    version: str
+    started: bool = Field(description="False while a model loads or open messages resume.")
+    uptime_s: float
+    model: str
+    names: list[str] = Field(description="`server.names`")
+    channels: dict[str, Health]
+    turns: Turns
+    undelivered: UndeliveredCounts
+    today: SpendToday
+    reload: LastReload | None
+
+
+def routes(gateway: Gateway) -> APIRouter:
+    router, installed = APIRouter(tags=["health"]), version("tidegate")
+
+    @router.get("/api/status")
+    async def status() -> Status:
+        wiring, now = gateway.wiring, gateway.clock()
+        today = Limit(None, wiring.models.meter.caps.day(now), 0)
+        (spent,) = await gateway.storage.ledger.spent([today])
+        waiting, set_aside = await gateway.storage.outbox.count_unsent()
+        running, queued = wiring.chats.lanes.count()
+        return Status(
+            version=installed,
+            started=gateway.started.is_set(),
+            uptime_s=now - gateway.began,
+            model=wiring.settings.models.default,
+            names=list(wiring.settings.server.names),
+            channels=gateway.health(),
+            turns=Turns(running=running, queued=queued),
+            undelivered=UndeliveredCounts(waiting=waiting, set_aside=set_aside),
+            today=SpendToday(spent=spent / NANOS_PER_DOLLAR, cap=wiring.settings.budgets.daily),
+            reload=gateway.reloaded and LastReload(**vars(gateway.reloaded)),
+        )
+
+    return router

@@ -1,0 +1,1 @@
+"""`tidegate setup`. `wizard` has the steps in order."""

@@ -1,0 +1,101 @@
+"""Setup's steps, in order. Everything is tried before anything is written."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+
+import typer
+import uvloop
+
+from config.errors import SetupError
+from config.home import Home
+from config.loading import load
+from config.sources import layered, read_environment
+from gateway.checks.findings import held_log
+from gateway.setup import saving, service
+from gateway.setup.asking import Dialogue, Given
+from gateway.setup.cap_step import propose_cap, with_cap
+from gateway.setup.chat_step import ChatStep
+from gateway.setup.draft import Draft
+from gateway.setup.model_step import ModelStep
+from gateway.setup.pairing import pair_owner
+from sessions.lock import is_held
+
+USUAL_WAIT_S = 300
+
+
+def run_wizard(home: Home, given: Given, *, no_input: bool) -> None:
+    dialogue = Dialogue(has_person=sys.stdin.isatty() and sys.stdout.isatty() and not no_input)
+    draft = Draft.of(home)
+    saving.check_access(home, draft)
+    if given.systemd:
+        service.check_access()
+    with held_log():
+        draft = _fill_in(home, draft, given, dialogue)
+        dialogue.heading("Saving")
+        for line in saving.save(home, draft):
+            dialogue.say(line)
+        settings = load(home, draft.path)
+        for line in _outranked(home, draft):
+            dialogue.say(line)
+        as_service = _offer_service(home, given, dialogue)
+        wait = given.wait if given.wait is not None else USUAL_WAIT_S if dialogue.has_person else 0
+        is_paired = True
+        if settings.channels:
+            with suppress(KeyboardInterrupt):
+                is_paired = uvloop.run(pair_owner(home, settings, wait, dialogue))
+    dialogue.heading("Next")
+    for line in _next_steps(home, as_service=as_service):
+        dialogue.say(line)
+    if not is_paired:
+        raise typer.Exit(1)
+
+
+def _fill_in(home: Home, draft: Draft, given: Given, dialogue: Dialogue) -> Draft:
+    is_new = not draft.text.strip()
+    try:
+        draft.settings()
+    except SetupError as error:
+        raise SetupError(f"Setup builds on settings that load, and these do not. {error}") from None
+    dialogue.hint(f"Setting up {draft.path}. Enter takes what is in [brackets]; Ctrl-C leaves.")
+    if given.daily_cap is not None:  # It holds for the trial too.
+        draft = with_cap(draft, given.daily_cap)
+    dialogue.heading("Model")
+    modelled = dialogue.until_good(ModelStep(home, given, dialogue, draft).attempt)
+    capped = dialogue.until_good(lambda _: propose_cap(modelled, given, dialogue, is_new=is_new))
+    dialogue.heading("Chat")
+    return dialogue.until_good(ChatStep(home, given, dialogue, capped).attempt)
+
+
+def _outranked(home: Home, draft: Draft) -> Iterator[str]:
+    """What was saved has no effect where a stronger source says otherwise."""
+    variables = layered([*Draft.of(home).from_files.items(), *read_environment().items()])
+    for name, value in draft.secrets.items():
+        if (strongest := variables[name]).value != value:
+            yield f"Note: {strongest.origin} is set to something else, which wins. Remove it."
+    for name in ("TIDEGATE_MODELS__DEFAULT", "TIDEGATE_BUDGETS__DAILY"):
+        if name in variables:
+            yield f"Note: {variables[name].origin} wins over the config file."
+
+
+def _offer_service(home: Home, given: Given, dialogue: Dialogue) -> bool:
+    wanted = given.systemd
+    if wanted is None and service.has_systemd():
+        wanted = dialogue.confirm("Write a systemd unit, to keep it running?", default=False)
+    for line in service.write_unit(home) if wanted else ():
+        dialogue.say(line)
+    return bool(wanted)
+
+
+def _next_steps(home: Home, *, as_service: bool) -> Iterator[str]:
+    config = f" --config {shlex.quote(str(home.named_config))}" if home.named_config else ""
+    if as_service:
+        yield "  systemctl --user daemon-reload && systemctl --user enable --now tidegate"
+        yield "  loginctl enable-linger    keeps it running after you log out"
+    elif is_held(home):
+        yield "  tidegate status           says whether the running gateway needs a restart"
+    else:
+        yield f"  {'tidegate' + config:24}  starts the gateway"
+    yield "  tidegate console          prints a link to the console"
+    yield f"  {'tidegate doctor' + config:24}  checks everything"

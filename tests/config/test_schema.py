@@ -1,0 +1,69 @@
+import json
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft7Validator
+
+from config.schema import schema_text
+
+ROOT = Path(__file__).parents[2]
+PUBLISHED = (ROOT / "docs/config.schema.json").read_text()
+VALIDATOR = Draft7Validator(json.loads(PUBLISHED))
+
+
+def faults(config):
+    return [error.json_path for error in VALIDATOR.iter_errors(tomllib.loads(config))]
+
+
+def test_the_published_schema_is_current():
+    assert schema_text() == PUBLISHED, "Run `tidegate schema > docs/config.schema.json`."
+    Draft7Validator.check_schema(VALIDATOR.schema)
+
+
+def test_every_config_in_the_docs_fits_it():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    examples = [
+        (page.name, example)
+        for page in pages
+        for example in re.findall(r"```toml\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+        if "[project" not in example  # A plugin's pyproject.toml.
+    ]
+
+    assert len(examples) > 10
+    assert [(name, found) for name, example in examples if (found := faults(example))] == []
+
+
+def test_it_takes_the_variables_and_shorthands_that_loading_takes(loaded):
+    config = """
+        timezone = ""
+        server = { port = "${PORT}", names = "${NAME}, b.example" }
+        queue = { mode = "Collect", cap = "5", drop = "${DROP}" }
+        tools = { docker = "yes", deny = "exec" }
+        bindings = { agent = "main", chat = -5 }
+        people.ana.ids = 1001
+        providers.openai.api_keys = "k1,k2"
+        channels.telegram = { token = "1:a", groups = [-5, "", "${PORT}"] }
+        mcp.files = { command = "files", env = { DEPTH = 2, KEY = "${NAME}" } }
+        plugins.dice = { enabled = false, options = { any = [1] } }
+    """
+
+    assert loaded(config, PORT="1", NAME="a.example", DROP="old").queue.mode == "collect"
+    assert faults(config) == []
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "modles = {}",
+        "server.port = 70000",
+        'server.port = "any"',
+        'queue.mode = "sideways"',
+        "tools.deny = [true]",
+        "[channels.telegram]\ndm_polcy = 'open'",
+        "[agents.'a b']",
+    ],
+)
+def test_it_refuses_what_loading_refuses(refusal, config):
+    assert refusal(config) and faults(config)
