@@ -144,6 +144,8 @@ class World:
         passes = self.gateway.storage.passes
         self.credentials = Credentials(SERVER_TOKEN, "local-token", passes, self.clock)
         listener = self._running.enter_context(socket.create_server(("127.0.0.1", self.port)))
+        # uvloop does this in the daemon. Without it each answer's body waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.app = make_app(self.gateway, self.credentials)
         await self._running.enter_async_context(http_server(self.app, listener))
         return f"http://127.0.0.1:{self.port}"
