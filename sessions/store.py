@@ -76,6 +76,13 @@ class SessionStore:
         entry = self._index.sessions.get(key)
         return [*entry.earlier, entry.id] if entry else []
 
+    async def adopt(self, key: str, transcript: str, entries: list[Entry], created: float) -> None:
+        """Store a transcript from elsewhere, once. It counts as closed if the key has another."""
+        if transcript not in (known := self.transcripts(key)):
+            header = Header(transcript, key, -1 if known else 0, created)
+            await asyncio.to_thread(self.file(transcript).create, header, entries)
+            self._add_to_index(header)
+
     def file(self, transcript: str) -> TranscriptFile:
         return TranscriptFile(self._folder, transcript)
 
@@ -122,9 +129,12 @@ class SessionStore:
         self._keep(session)
         entry = self._index.sessions.get(session.key)
         if entry is None or entry.id != session.header.id:
-            self._index.add(session.header)
-            self._unsaved = True
-            self._saving = self._saving or asyncio.create_task(self._save_soon())
+            self._add_to_index(session.header)
+
+    def _add_to_index(self, header: Header) -> None:
+        self._index.add(header)
+        self._unsaved = True
+        self._saving = self._saving or asyncio.create_task(self._save_soon())
 
     async def _save_soon(self) -> None:
         while self._unsaved:

@@ -13,7 +13,7 @@ import orjson
 from pydantic import Field, TypeAdapter
 
 from config.errors import SetupError
-from sessions.files import keep_damaged, sync_folder
+from sessions.files import keep_damaged, replace_durably, sync_folder
 from sessions.messages import Entry
 
 VERSION = 1
@@ -151,6 +151,10 @@ class TranscriptFile:
             return _stamp(self.path.stat()) != self._seen
         except FileNotFoundError:
             return self._seen is not None
+
+    def create(self, header: Header, entries: Sequence[Entry]) -> None:
+        """It appears whole or not at all."""
+        replace_durably(self.path, b"".join([_line(header), *map(_line, entries)]))
 
     def append(self, header: Header, entries: Sequence[Entry], *, sync: bool) -> None:
         lines = b"".join(_line(entry) for entry in entries)

@@ -1,0 +1,1 @@
+"""Moves an OpenClaw installation in. Only `tidegate import` loads this package."""

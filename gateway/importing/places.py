@@ -1,0 +1,81 @@
+"""Which of Tidegate's chats one of OpenClaw's sessions or jobs belongs to."""
+
+import re
+from dataclasses import dataclass
+
+from config.settings import TERMINAL
+from gateway.importing.channels import user_id
+from gateway.importing.people import Audience, Reach
+from gateway.importing.report import Unfit
+from gateway.importing.tree import Node
+from gateway.schedules.targets import CHAT_IS_PERSON
+from sessions.envelope import Address
+
+KEY = re.compile(
+    r"(?:(?P<kind>[a-z]+):(?:(?P<account>[^:]+):)??)??(?P<type>direct|dm|group|channel)"
+    r":(?P<peer>[^:]+)(?::(?:thread|topic):(?:[^:]+:)?(?P<thread>[^:]+))?"
+)
+GENERAL_TOPIC = "1"
+
+
+@dataclass(frozen=True)
+class Place:
+    address: Address
+    sender: str = ""
+    """Whose direct chat it is. Empty for a group."""
+    is_exact: bool = True
+    """Discord and Slack give a direct chat an id of its own, which OpenClaw may not have kept."""
+
+    def session_key(self, agent: str, audience: Audience) -> str:
+        channel, chat, thread = self.address.parts
+        if not self.sender:
+            rest = f"{channel}:group:{chat}"
+        elif audience.settings.sessions.dm_scope == "person":
+            rest = f"person:{audience.name_of(self.sender)}"
+        else:
+            rest = f"{channel}:direct:{chat}"
+        return f"agent:{agent}:{rest}:thread:{thread}" if thread else f"agent:{agent}:{rest}"
+
+
+def direct_place(reach: Reach, chat: str = "", thread: str = "") -> Place:
+    kind, _, person = reach.sender.partition(":")
+    if kind == TERMINAL:
+        return Place(Address(TERMINAL, "main"), reach.sender)
+    if kind in CHAT_IS_PERSON:
+        chat = person
+    return Place(Address(reach.channel, chat or person, thread), reach.sender, bool(chat))
+
+
+def channel_name(audience: Audience, kind: str, account: str) -> str:
+    found = audience.accounts.find(kind, account)
+    if found is None or found.name not in audience.settings.channels:
+        raise Unfit("its channel is not carried over")
+    return found.name
+
+
+def place_of(key: str, entry: Node, audience: Audience) -> Place | None:
+    """None for a session that is not one chat's, and so may be several people's."""
+    rest = key.split(":", 2)[-1] if key.startswith("agent:") else key
+    if not (found := KEY.fullmatch(rest)):
+        if rest == "global" or (":" not in rest and entry["chatType"].text in ("direct", "")):
+            return None
+        if rest.startswith("main:thread:") or entry["chatType"].text in ("group", "channel"):
+            raise Unfit("nothing says whose it is")
+        raise Unfit("it is no chat, but a run of a job, a hook or a sub-agent")
+    origin = entry["delivery"]["origin"].otherwise(entry["origin"])
+    kind, peer, thread = found["kind"] or "", found["peer"], found["thread"] or ""
+    is_direct = found["type"] in ("direct", "dm")
+    if is_direct and not (kind and user_id(kind, peer)):
+        if kind:
+            channel_name(audience, kind, "")
+        return None  # It goes by a linked name, or by an id that any platform may have.
+    account = found["account"] or origin["accountId"].otherwise(entry["lastAccountId"]).text
+    channel = channel_name(audience, kind, account)
+    if is_direct:
+        reach = Reach(f"{kind}:{user_id(kind, peer)}", channel)
+        return direct_place(reach, origin["nativeChannelId"].text, thread)
+    if kind == "slack":
+        peer = peer.upper()
+    elif kind == "signal" and entry["groupId"].text.lower() == peer.lower():
+        peer = entry["groupId"].text  # Keys are in lower case, and this is base64.
+    return Place(Address(channel, peer, "" if thread == GENERAL_TOPIC else thread))

@@ -1,0 +1,78 @@
+"""Who said what, in a conversation that OpenClaw let several people share."""
+
+import re
+from dataclasses import dataclass
+
+from gateway.importing.branches import GAP
+from gateway.importing.channels import user_id
+from gateway.importing.tree import Node
+
+ENVELOPE = re.compile(
+    r"(?:System: [^\n]*\n+)*\[(?P<kind>Telegram|Discord|Slack|Signal) (?P<name>[^\]\n]{0,300}?)"
+    r" (?:user )?id:(?P<id>[\w-]+)(?: \+\w+)?(?: \w{3})? \d{4}-\d\d-\d\d[^\]\n]{0,30}\] "
+)
+"""How early releases began a direct message."""
+MESSAGE_ID = re.compile(r"\n\[message_id: [^\]\n]*\]\Z")
+
+
+@dataclass(frozen=True)
+class Said:
+    text: str
+    sender: str = ""
+    """As `platform:id`. Empty if the transcript does not tell."""
+    name: str = ""
+    account: str = ""
+
+
+def text_of(content: Node) -> str:
+    if isinstance(content.value, str):
+        return content.text
+    return "\n".join(b["text"].text for b in content.each() if b["type"].text == "text")
+
+
+def said_in(message: Node) -> Said:
+    text, facts = MESSAGE_ID.sub("", text_of(message["content"])), message["__openclaw"]
+    if facts.given:
+        identity = facts["senderIdentity"]
+        kind = facts["transport"]["channel"].otherwise(identity["pluginId"]).text
+        sender = _sender(kind, facts["senderId"].text)
+        return Said(text, sender, facts["senderName"].text, identity["accountId"].text)
+    if (found := ENVELOPE.match(text)) and (sender := _sender(found["kind"].lower(), found["id"])):
+        return Said(text[found.end() :], sender, found["name"])
+    return Said(text)
+
+
+def _sender(kind: str, written: str) -> str:
+    return f"{kind}:{user_id(kind, written) or written}" if kind and written else ""
+
+
+def speakers(branch: list[Node]) -> dict[str, Said]:
+    """Each sender, with the last that they said. The empty one stands for any who is unknown."""
+    said = (said_in(entry["message"]) for entry in branch if _role(entry) == "user")
+    return {each.sender: each for each in said}
+
+
+def seen_by(senders: set[str], chapter: list[Node]) -> list[Node]:
+    """Only what they wrote, and the answers that they were sent.
+
+    Tool results, summaries and whatever the model said on the way can hold other people's matters.
+    """
+    seen, asking = [], set[str]()
+    for entry in chapter:
+        message, role = entry["message"], _role(entry)
+        if role == "user":
+            asking.add(sender := said_in(message).sender)
+            if sender in senders:
+                seen.append(entry)
+        elif role == "assistant" and message["model"].text != "delivery-mirror":
+            if not any(block["type"].text == "toolCall" for block in message["content"].each()):
+                if asking and asking <= senders:
+                    seen.append(entry)
+                asking = set()
+        elif entry is GAP:
+            asking.add("")
+    return seen
+
+
+def _role(entry: Node) -> str:
+    return entry["message"]["role"].text if entry["type"].text == "message" else ""
