@@ -9,6 +9,7 @@ services:
       TIDEGATE_SERVER__PORT: "8413"
       # This one yields to .env, for a signal-cli that runs elsewhere.
       SIGNAL_URL: ${SIGNAL_URL:-http://signal-cli:8080}
+    # Login links name this address. For another, use `tidegate console --url`.
     ports:
       - 127.0.0.1:8413:8413
     volumes:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from agents.spending.money import in_dollars, nanos
 from config.errors import SetupError
 from config.home import Home
 from config.network import is_known_host
@@ -87,7 +88,9 @@ def _lines(status: dict[str, Any]) -> Iterator[str]:
     uptime = timedelta(seconds=int(status["uptime_s"]))
     yield f"Tidegate {status['version']} has been {state} for {uptime}, on {status['url']}."
     turns, unsent, today = status["turns"], status["undelivered"], status["today"]
-    cap = ", with no daily cap" if today["cap"] is None else f" of ${today['cap']:,.2f}"
+    cap = (
+        ", with no daily cap" if today["cap"] is None else f" of {in_dollars(nanos(today['cap']))}"
+    )
     rows = [
         ("Model", status["model"]),
         *(
@@ -97,7 +100,7 @@ def _lines(status: dict[str, Any]) -> Iterator[str]:
         ),
         ("Turns", f"{turns['running']} running, {turns['queued']} queued"),
         ("Undelivered", f"{unsent['waiting']} being tried, {unsent['set_aside']} set aside"),
-        ("Spent today", f"${today['spent']:,.2f}{cap}"),
+        ("Spent today", in_dollars(nanos(today["spent"])) + cap),
     ]
     if (reload := status["reload"]) and reload["error"]:
         rows.append(("Config", f"The last edit was not applied. {reload['error']}"))

@@ -1,7 +1,7 @@
 """The config and `.env` as setup would leave them. Nothing is written until `save`."""
 
 import tomllib
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from config.sources import (
 from config.tidying import REFERENCE
 
 Place = tuple[str, ...]
+Table = MutableMapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -69,16 +70,17 @@ class Draft:
         if self.get(*place) == value:
             return self
         wanted = tomllib.loads(self.text)
-        _put(wanted, place, value, "")
-        document = tomlkit.parse(self.text)
-        _put(document, place, value, comment)
-        text = tomlkit.dumps(document)
-        if _parsed(text) != wanted:
-            raise SetupError(
-                f"{self.path} is laid out in a way that setup cannot edit safely. "
-                f"Set `{dotted(place)}` there yourself."
-            )
-        return replace(self, text=text)
+        _put(wanted, place, value, "", dict)
+        # Under a dotted key, a new [table] would take in the keys that follow it.
+        for new_table in (tomlkit.table, tomlkit.inline_table):
+            document = tomlkit.parse(self.text)
+            _put(document, place, value, comment, new_table)
+            if _parsed(text := tomlkit.dumps(document)) == wanted:
+                return replace(self, text=text)
+        raise SetupError(
+            f"{self.path} is laid out in a way that setup cannot edit safely. "
+            f"Set `{dotted(place)}` there yourself."
+        )
 
     def with_variable(self, name: str, value: str) -> "Draft":
         return replace(self, secrets=self.secrets | {name: value})
@@ -114,28 +116,37 @@ def _parsed(text: str) -> dict[str, Any] | None:
         return None
 
 
-def _spelt(table: MutableMapping[str, Any], name: str) -> str:
+def _spelt(table: Table, name: str) -> str:
     """The names of providers and channels ignore case."""
     if name in table:
         return name
     return next((each for each in table if each.lower() == name), name)
 
 
-def _put(table: MutableMapping[str, Any], place: Place, value: object, comment: str) -> None:
-    name, is_plain = _spelt(table, place[0]), type(table) is dict
-    is_inline = isinstance(table, InlineTable)
-    if place[1:]:
-        if name in table:
-            _put(table[name], place[1:], value, comment)
-            return
-        inner: Any = {} if is_plain else tomlkit.inline_table() if is_inline else tomlkit.table()
-        _put(inner, place[1:], value, comment)
+def _put(
+    table: Table, place: Place, value: object, comment: str, new_table: Callable[[], Table]
+) -> None:
+    name, rest = _spelt(table, place[0]), place[1:]
+    if isinstance(table, InlineTable):
+        comment, new_table = "", tomlkit.inline_table
+    if rest and name in table:
+        _put(table[name], rest, value, comment, new_table)
+    elif rest:
+        _put(inner := new_table(), rest, value, comment, new_table)
         if isinstance(table, Container) and table.as_string().strip():
             table.add(tomlkit.nl())
         table[name] = inner
     elif value is None:
         del table[name]
-    elif comment and name not in table and not is_inline:
+    elif (
+        isinstance(value, list)
+        and isinstance(old := table.get(name), list)
+        and len(old) == len(value)
+    ):
+        for index, item in enumerate(value):  # One by one, so that their comments stay.
+            if old[index] != item:
+                old[index] = item
+    elif comment and name not in table:
         table[name] = tomlkit.item(value).comment(comment)
     else:
         table[name] = value

@@ -68,7 +68,8 @@ class ModelStep:
             name = dialogue.choose("Provider", flag, [*names, OTHER, NONE], usual)
         name = name.strip().lower()
         if name == OTHER:
-            return dialogue.ask("A short name for it", "--provider", "custom").lower()
+            name = dialogue.ask("A short name for it", "--provider", "custom")
+            return "-".join(name.lower().split())
         if name not in (*names, NONE) and not (given.base_url or given.api):
             raise SetupError(
                 f"No provider is named `{name}`.{did_you_mean(name, names)} For one of your own, "

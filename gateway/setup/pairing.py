@@ -27,9 +27,7 @@ async def pair_owner(home: Home, settings: Settings, seconds: int, dialogue: Dia
         if code is None:
             return True
         dialogue.heading("Owner")
-        # Slack keeps a leading slash for its own commands.
-        is_slack = all(channel.kind == "slack" for channel in settings.channels.values())
-        line = f"{'!' if is_slack else '/'}start {code}"
+        line = f"/start {code}"
         is_running = is_held(home)
         if not seconds or not (is_running or _can_receive_at_once(settings)):
             dialogue.say(f"Once the gateway runs, send your bot:  {line}")

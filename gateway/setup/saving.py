@@ -1,6 +1,7 @@
 """Writes a draft, and keeps what it replaces."""
 
 import codecs
+import re
 import stat
 import tempfile
 import time
@@ -42,7 +43,9 @@ def save(home: Home, draft: Draft) -> Iterator[str]:
     env = _read(env_file) or ENV_HEAD
     for name, value in (new := _not_held(draft.secrets, held)).items():
         env = with_variable(env, name, value)
-    config = draft.text if _read(draft.path).strip() else CONFIG_HEAD + draft.text.lstrip()
+    config = draft.text
+    if not _read(draft.path).strip():
+        config = CONFIG_HEAD + re.sub(r"\n+\[", "\n\n[", config.lstrip())
     if not any(line.startswith("#:schema") for line in config.splitlines()):
         config = SCHEMA_LINE + config
 

@@ -136,7 +136,10 @@ async def test_the_compose_files_settings_reach_a_login_through_a_published_port
 
     async with await asyncio.start_server(forward, "127.0.0.1", other := free_port()):
         url = f"http://localhost:{other}"
-        fresh = (await world.command("console", "--url", url)).out.strip()
+        world.env["PYTHONPROFILEIMPORTTIME"] = "1"
+        console = await world.command("console", "--url", url)
+        assert "gateway.cli.remote" in console.err and "gateway.wiring" not in console.err
+        fresh = console.out.strip()
         assert fresh.startswith(f"{url}/login#")
         token = world.home.token.read_text().strip()
         for secret in (link.partition("#")[2], fresh.partition("#")[2], token):

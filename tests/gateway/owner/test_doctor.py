@@ -7,6 +7,8 @@ from contextlib import AsyncExitStack
 import aiohttp
 import pytest
 
+from gateway.reloading import Reloader
+from sessions.logins import Login
 from tests.harness import MEMBER, OWNER, eventually
 from tests.standins.model import Answer, Failure
 
@@ -74,6 +76,18 @@ async def test_doctor_tells_good_credentials_from_bad_on_every_platform(world, d
     assert "ok key acme:2" in found and "failure key acme:2: acme/small: unknown model" in found
 
 
+async def test_doctor_leaves_the_renewal_of_a_token_to_a_running_gateway(world, serve, doctor):
+    oauth = {"client_id": "c", "token_url": world.model.url, "device_url": world.model.url}
+    acme = {"api_keys": [], "profiles": {"work": {"oauth": oauth}}}
+    await serve(providers={"acme": acme}, sandbox=NO_SANDBOX)
+    assert "tidegate auth login acme:work" in await doctor()
+
+    (profile,) = world.gateway.wiring.models.keyring
+    login = Login("1", "access", "refresh", expires=world.clock() + 60)
+    await world.gateway.storage.logins.sign_in(profile.tokens.account, login)
+    assert "warning key acme:work: Not tried: its token is due" in await doctor()
+
+
 async def test_doctor_finds_risks_and_damage_and_mends_nothing(world, doctor):
     await world.start(sandbox=NO_SANDBOX)
     await world.ask("mk000001")
@@ -111,8 +125,6 @@ async def test_doctor_reports_what_would_stop_a_start(world, doctor):
 
 
 async def test_status_shows_work_in_hand_and_an_edit_that_was_refused(world, serve, tidegate):
-    from gateway.reloading import Reloader
-
     stopped = await tidegate("status", "--json")
     assert stopped.status == 1 and json.loads(stopped.out)["running"] is False
 

@@ -8,6 +8,7 @@ import pytest
 from dotenv import dotenv_values
 
 from config.loading import load
+from gateway.setup.draft import Draft
 from gateway.setup.env_file import with_variable
 from tests.harness import OWNER, STRANGER, eventually
 from tests.standins.model import Failure
@@ -125,3 +126,23 @@ def test_a_variable_is_set_however_it_was_written(tmp_path, line):
 
     assert dotenv_values(tmp_path / "env") == {"A": "1", "K": value, "B": "2"}
     assert text.count("\n\n") == 2 and ("# c" in text) == ("# c" in line)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        'providers.a.api_keys = "old, two" # mine\nmodels.default = "a/b"\ntimezone = "UTC"',
+        'providers = { a = { api_keys = ["old", "two"] } } # mine\nmodels = { default = "a/b" }',
+        '[providers.a]\napi_keys = [\n"old", # mine\n"two",\n]\n[models]\ndefault = "a/b"'
+        "\n[providers.c]",
+    ],
+)
+def test_a_config_is_edited_however_it_is_laid_out(tmp_path, config):
+    draft = Draft(tmp_path / "config.toml", config, {})
+    draft = draft.with_secret(("providers", "a", "api_keys"), "A_KEY", "new")
+    draft = draft.set(("models", "catalog", "a/b", "input_price"), 1, "a comment")
+
+    wanted = tomllib.loads(config)
+    wanted["providers"]["a"]["api_keys"] = ["${A_KEY}", "two"]
+    wanted["models"]["catalog"] = {"a/b": {"input_price": 1}}
+    assert tomllib.loads(draft.text) == wanted and "# mine" in draft.text

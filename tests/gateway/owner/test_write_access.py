@@ -34,13 +34,16 @@ def take_away(path):
 
 @pytest.mark.parametrize("name", ["", "state.db"])
 async def test_every_command_that_writes_names_the_path_the_uid_and_the_remedy(
-    world, tidegate, name
+    world, tidegate, tmp_path, name
 ):
     world.configure()
     world.home.database.touch()
     remedy = take_away(path := world.home.root / name)
 
-    for arguments in WRITERS:
+    (source := tmp_path / "openclaw").mkdir()
+    (source / "openclaw.json").write_text("{}")
+
+    for arguments in (*WRITERS, ["import", "openclaw", source]):
         outcome = await tidegate(*arguments, privileged=False)
         said = outcome.out + outcome.err
         assert outcome.status == 1, arguments
