@@ -5,9 +5,16 @@ import asyncio
 from channels.contract import Accept, Capabilities, Channel, Health, Rejected
 from sessions.envelope import Address, Attachment, Piece
 
+GRACE_SECONDS = 2
+"""Less than the server waits, so that an open call ends in words and not in a cut connection."""
+
 
 class ApiChannel(Channel):
     capabilities = Capabilities(reachable=False)
+
+    def __init__(self) -> None:
+        self.closed = asyncio.Event()
+        """The gateway is stopping, and callers have had their time."""
 
     @property
     def health(self) -> Health:
@@ -15,7 +22,10 @@ class ApiChannel(Channel):
 
     async def receive(self, accept: Accept) -> None:
         """There is nothing to fetch: programs bring their messages to the gateway."""
-        await asyncio.Event().wait()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            asyncio.get_running_loop().call_later(GRACE_SECONDS, self.closed.set)
 
     def render(self, markdown: str) -> list[Piece]:
         return []

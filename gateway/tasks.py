@@ -10,6 +10,16 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
+async def first_of(task: asyncio.Task[Any], *others: Coroutine[Any, Any, object]) -> None:
+    """Wait until any one is over. The others are then cancelled, but `task` goes on."""
+    rivals = [asyncio.create_task(other) for other in others]
+    try:
+        await asyncio.wait([task, *rivals], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for rival in rivals:
+            rival.cancel()
+
+
 class Tasks:
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()

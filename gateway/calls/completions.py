@@ -2,8 +2,9 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from agents.providers.cli.copies import sessions_named_in
 from agents.providers.errors import Failure
@@ -15,7 +16,7 @@ from gateway.calls.sweeper import Sweeper
 from gateway.facts import Enclosed, Route
 from gateway.intake import Intake
 from gateway.lanes import Ending, Lanes
-from gateway.tasks import Tasks
+from gateway.tasks import Tasks, first_of
 from gateway.trace import Trace, kind_of_failure
 from gateway.turn import Turn
 from sessions.envelope import Call, Incoming
@@ -25,6 +26,8 @@ from sessions.session import Session
 MOST_OPEN = 1000
 """Each holds its whole history in memory."""
 CLOSING_SECONDS = 5
+
+HungUp = Callable[[], Coroutine[Any, Any, None]]
 
 
 class Busy(Exception):
@@ -64,6 +67,7 @@ class Completions:
     intake: Intake
     lanes: Lanes
     sweeper: Sweeper
+    closed: asyncio.Event
     clock: Clock
     _open: dict[str, Pending] = field(default_factory=dict)
     _tasks: Tasks = field(default_factory=Tasks)
@@ -73,7 +77,7 @@ class Completions:
         prompt: Prompt,
         call: Call,
         listener: Listener | None,
-        hung_up: Callable[[], Awaitable[object]],
+        hung_up: HungUp,
     ) -> Pending:
         """The turn is stopped as soon as `hung_up` returns."""
         if len(self._open) >= MOST_OPEN:
@@ -109,15 +113,9 @@ class Completions:
         await self._tasks.wait(CLOSING_SECONDS)
         await self._tasks.cancel()
 
-    async def _see_through(
-        self, pending: Pending, hung_up: Callable[[], Awaitable[object]]
-    ) -> None:
+    async def _see_through(self, pending: Pending, hung_up: HungUp) -> None:
         (turn,) = await self.intake.accept([pending.message])
-        gone = asyncio.ensure_future(hung_up())
-        try:
-            await asyncio.wait([turn, gone], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            gone.cancel()
+        await first_of(turn, hung_up(), self.closed.wait())
         try:
             pending.abandoned = not turn.done()
             if pending.abandoned and pending.session:

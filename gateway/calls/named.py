@@ -4,16 +4,24 @@ import asyncio
 import hashlib
 import uuid
 from dataclasses import dataclass, field
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from config.timing import Clock
 from gateway.calls.message import message_of
 from gateway.calls.report import TurnReport, report_of
 from gateway.intake import Intake
+from gateway.tasks import first_of
 from gateway.trace import Trace
 from sessions.envelope import Call, Incoming
 from sessions.storage import Storage
 from sessions.traces import Traced
+
+T = TypeVar("T")
+
+
+class Stopping(Exception):
+    """The gateway is, and the turn goes on at its next start."""
 
 
 class KeyReused(Exception):
@@ -28,6 +36,7 @@ class Forgotten(Exception):
 class NamedCalls:
     storage: Storage
     intake: Intake
+    closed: asyncio.Event
     clock: Clock
     _asking: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
@@ -38,10 +47,10 @@ class NamedCalls:
             if key and await self.storage.inbox.is_known(message.id):
                 return await self._repeat(message)
             (turn,) = await self.intake.accept([message])
-            return await self._report(await asyncio.shield(turn))
+            return await self._report(await self._in_time(turn))
 
     async def _repeat(self, message: Incoming) -> TurnReport:
-        trace = await self.intake.traces.finished(message.id)
+        trace = await self._in_time(asyncio.create_task(self.intake.traces.finished(message.id)))
         if trace is None or trace.session is None:
             raise Forgotten
         if not trace.session.endswith(f":{message.address.chat}"):
@@ -53,6 +62,12 @@ class NamedCalls:
         if heard and heard.text != message.text:
             raise KeyReused
         return await self._report(trace)
+
+    async def _in_time(self, task: asyncio.Task[T]) -> T:
+        await first_of(task, self.closed.wait())
+        if not task.done() or task.cancelled():
+            raise Stopping
+        return task.result()
 
     async def _report(self, trace: Trace | Traced) -> TurnReport:
         if trace.session is None:  # It was deleted meanwhile.

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from config.model_settings import ThinkLevel
 from config.values import Name
-from gateway.calls.named import Forgotten, KeyReused
+from gateway.calls.named import Forgotten, KeyReused, Stopping
 from gateway.calls.report import TurnReport
 from gateway.gateway import Gateway
 from gateway.http.naming import agent_named, model_named
@@ -17,6 +17,7 @@ STATUSES = {"capped": 429, "failed": 502, "stopped": 409}
 ANSWERS: dict[int | str, dict[str, Any]] = {
     404: {"description": "There is no such model or agent."},
     410: {"description": "The key's turn ran, but what came of it is no longer stored."},
+    503: {"description": "The gateway is stopping. The same key fetches the result later."},
     **{code: {"model": TurnReport, "description": f"It was {w}."} for w, code in STATUSES.items()},
 }
 
@@ -59,6 +60,9 @@ def routes(gateway: Gateway) -> APIRouter:
                 "type": "key_reused",
             }
             raise HTTPException(422, [problem]) from None
+        except Stopping:
+            detail = "Tidegate is stopping, and the turn goes on at its next start."
+            raise HTTPException(503, detail, {"Retry-After": "5"}) from None
         except Forgotten:
             detail = "That turn has run, but what came of it is no longer stored."
             raise HTTPException(410, detail) from None

@@ -21,10 +21,11 @@ class Calls:
 
 def add_calls(base: Base, chats: Chats, tools: Tools, plans: PlanDesk, media: Media) -> Calls:
     storage, clock, keep = base.storage, base.clock, base.keeper.keep
+    closed = chats.api.closed
     sweeper = Sweeper(base.home, storage, chats.dispatcher, tools.toolkit.shell, clock)
-    make_completions = partial(Completions, chats.intake, chats.lanes, sweeper, clock)
+    make_completions = partial(Completions, chats.intake, chats.lanes, sweeper, closed, clock)
     completions = keep("completions", make_completions, close=Completions.aclose)
     chats.errands.add(THROWAWAY, completions.seed)
     chats.errands.add(NAMED, lambda turn, _: plans.overhear(turn))
-    named = keep("named calls", partial(NamedCalls, storage, chats.intake, clock))
+    named = keep("named calls", partial(NamedCalls, storage, chats.intake, closed, clock))
     return Calls(named, completions, media)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.gateway.calling import PRICED, calling, run_turn, serving
+from tests.gateway.calling import PRICED, calling, client_of, run_turn, serving, user
 from tests.harness import SERVER_TOKEN, eventually, texts
 from tests.standins.model import Answer, Failure, ToolCall
 
@@ -72,6 +72,20 @@ async def test_a_repeat_gets_the_first_result_at_once_later_and_after_a_restart(
     await world.gateway.storage.traces.prune(0)
     assert (await run_turn(world, "Go.", "key"))[0] == 410
     assert len(world.model.requests) == 2
+
+
+async def test_when_the_gateway_stops_open_calls_are_told(world):
+    await serving(world)
+    gate = asyncio.Event()
+    world.model.respond = lambda _: Answer("Well", gate=gate)
+    async with client_of(world).with_options(max_retries=0) as client:
+        completion = client.chat.completions.create(model="fast", messages=[user("Hi")])
+        asking = asyncio.gather(run_turn(world, "Go."), completion, return_exceptions=True)
+        await world.requests(2)
+        world.gateway.wiring.chats.api.closed.set()  # As after a stop's grace.
+        (status, _), refusal = await asking
+    assert status == refusal.status_code == 503 and refusal.code == "turn_stopped"
+    gate.set()
 
 
 async def test_a_turn_outlives_a_crash_and_its_key_fetches_it(world):

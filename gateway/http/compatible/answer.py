@@ -72,8 +72,11 @@ async def answered(pending: Pending) -> TurnReport:
     if report.status in ("done", "unfinished"):
         return report
     status, code = ERRORS.get(outcome.failure, (502, "model_failed"))
+    if is_stopped := report.status == "stopped":
+        status, code = 503, "turn_stopped"
     # Clients repeat a 429 or a 5xx by themselves, and the repeat would be a new turn.
-    is_worth_it = outcome.failure in MAY_PASS and not (report.steps or outcome.launched)
+    may_pass = is_stopped or outcome.failure in MAY_PASS
+    is_worth_it = may_pass and not (report.steps or outcome.launched)
     headers = {"x-should-retry": "true" if is_worth_it else "false"}
     raise Refusal(status, report.error or "", code=code, headers=headers)
 

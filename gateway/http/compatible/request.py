@@ -5,6 +5,7 @@ from base64 import b64decode
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from agents import prompts
 from agents.media import Media, Unreadable
@@ -16,7 +17,7 @@ from gateway.http.errors import Refusal
 from sessions.envelope import well_formed
 from sessions.messages import AssistantMessage, Image, Message, Text, UserMessage
 
-MOST_IMAGES = 20
+MOST_IMAGES, MOST_MESSAGES = 20, 10_000
 OWN_TOOLS = "The agent runs its own tools, and cannot call yours."
 
 Words = Annotated[str, AfterValidator(well_formed)]
@@ -42,7 +43,7 @@ class ChatMessage(BaseModel):
     content: Annotated[
         list[Part], BeforeValidator(_as_parts, json_schema_input_type=str | list[Part] | None)
     ] = []
-    tool_calls: list[Any] | None = None
+    tool_calls: SkipJsonSchema[list[Any] | None] = None
 
     @property
     def text(self) -> str:
@@ -62,7 +63,9 @@ class ChatRequest(BaseModel):
     """Other keys, such as `top_p`, `seed` and `user`, are accepted and have no effect."""
 
     model: str = Field("", max_length=200, description="One of /v1/models, or any `provider/id`.")
-    messages: list[ChatMessage] = Field(min_length=1, max_length=10_000)
+    messages: list[ChatMessage] = Field(
+        min_length=1, examples=[[{"role": "user", "content": "Hello"}]]
+    )
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     temperature: float | None = Field(None, ge=0, le=2)
@@ -70,14 +73,15 @@ class ChatRequest(BaseModel):
     max_completion_tokens: Limit | None = None
     reasoning_effort: ThinkLevel | Literal["none"] | None = None
 
-    n: int | None = Field(None, description="This and the rest are refused where they matter.")
-    tools: list[Any] | None = None
-    functions: list[Any] | None = None
-    tool_choice: Any = None
-    response_format: dict[str, Any] | None = None
-    stop: str | list[str] | None = None
-    logprobs: bool | None = None
-    modalities: list[str] | None = None
+    # These are read only to be refused, so the OpenAPI document leaves them out.
+    n: SkipJsonSchema[int | None] = None
+    tools: SkipJsonSchema[list[Any] | None] = None
+    functions: SkipJsonSchema[list[Any] | None] = None
+    tool_choice: SkipJsonSchema[Any] = None
+    response_format: SkipJsonSchema[dict[str, Any] | None] = None
+    stop: SkipJsonSchema[str | list[str] | None] = None
+    logprobs: SkipJsonSchema[bool | None] = None
+    modalities: SkipJsonSchema[list[str] | None] = None
 
     @property
     def instructions(self) -> str:
@@ -103,6 +107,8 @@ class ChatRequest(BaseModel):
 
 
 async def prompt_of(request: ChatRequest, media: Media) -> Prompt:
+    if len(request.messages) > MOST_MESSAGES:
+        raise _bad(f"Send {MOST_MESSAGES} messages at most.")
     for number, message in enumerate(request.messages):
         if message.role in ("tool", "function") or message.tool_calls:
             raise _bad(f"Message {number} is a tool's call or result. {OWN_TOOLS}")
