@@ -119,6 +119,11 @@ class History:
 
     async def forget(self, person: str) -> None:
         """Drop their claims and index rows. Only these lead to their files, so those go first."""
+        for key in await self.sessions_of(person):
+            if (
+                ":thread:" in key
+            ):  # An owner's search may have indexed the unclaimed chat around it.
+                await self.forget_transcripts(key.partition(":thread:")[0])
         async with self._lock(_own(person)):
             await self._database.execute("DELETE FROM direct_chats WHERE person = ?", person)
             await self._index.remove_scope(_own(person))

@@ -26,7 +26,7 @@ class IndexEntry:
     generation: int
     created: float
     earlier: tuple[str, ...] = ()
-    """The transcripts that resets have closed."""
+    """The transcripts that resets have closed, oldest first."""
 
 
 @dataclass
@@ -51,12 +51,15 @@ def load_index(folder: Path, *, save: bool = True) -> Index:
     index = _read(folder / NAME)
     known = {name for entry in index.sessions.values() for name in (entry.id, *entry.earlier)}
     unknown = [path for path in folder.glob(f"*{SUFFIX}") if path.stem not in known]
+    headers = []
     for path in sorted(unknown):
         header = TranscriptFile(folder, path.stem).read_header()
         if header and header.id == path.stem:
-            index.add(header)
+            headers.append(header)
         else:
             log.warning("%s has no header of its own, so no session uses it. It is kept.", path)
+    for header in sorted(headers, key=lambda each: each.generation):
+        index.add(header)
     if unknown and save:
         save_index(folder, index)
     return index

@@ -66,9 +66,12 @@ async def test_sessions_are_listed_by_their_last_use_a_page_at_a_time(world, api
 async def test_sessions_that_no_turn_has_listed_are_listed_and_searched(world, api):
     for key, at in (("agent:main:slack:direct:new", 2000), ("agent:main:slack:direct:old", 1000)):
         session = await world.gateway.storage.sessions.get(key, world.clock())
+        for number in range(5):
+            await session.append(UserMessage(str(number)), sync=False)
+            await session.reset(str(number), at)
         await session.append(UserMessage(f"The harbour in {at}", key, at=at))
     await world.stop()
-    for path in world.home.root.glob("state.db*"):
+    for path in (*world.home.root.glob("state.db*"), world.home.root / "sessions/sessions.json"):
         path.unlink()
     await world.start()
     await world.serve()
@@ -77,6 +80,8 @@ async def test_sessions_that_no_turn_has_listed_are_listed_and_searched(world, a
     assert [(each["key"][-3:], each["active"]) for each in listed] == [("new", 2000), ("old", 1000)]
     found = await api("sessions/search", q="1000 harbours")
     assert [hit["key"][-3:] for hit in found["said"]] == ["old"] and found["unsearched"] == 0
+    pages = [await api("sessions/transcript", key=key, conversation=n + 1) for n in range(5)]
+    assert [page["lines"][0]["text"] for page in pages] == list("01234")
 
 
 async def test_search_finds_people_keys_and_words_from_before_a_reset(world, api):
@@ -134,6 +139,15 @@ async def test_deleting_a_session_stops_its_turn_and_leaves_nothing_of_it(world,
     await chat(world, "anew", "Hello.", chat=MEMBER)
     assert len(texts(world.model.requests[-1], "user")) == 1
     assert (await api("sessions/search", q="anew"))["said"]
+
+
+async def test_a_person_who_is_forgotten_leaves_the_list_and_the_owner_s_search(world, api):
+    await chat(world, "zebra", "Yes.", chat=MEMBER)
+    assert (await api("sessions/search", q="zebra"))["said"]
+    await chat(world, "/forget everything", chat=MEMBER)
+    ((code,),) = rows(world, "SELECT code FROM erasures")
+    await chat(world, f"/forget everything {code}", chat=MEMBER)
+    assert await api.keys() == [] and traces_of(world, "zebra", BEN) == []
 
 
 async def test_spend_is_summed_by_day_person_and_model_beside_the_caps(world, api):
