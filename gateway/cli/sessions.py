@@ -4,12 +4,14 @@ import sys
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
+from textwrap import indent
 from urllib.parse import quote
 
 import orjson
 
 from config.errors import SetupError
 from config.home import Home
+from gateway.cli.common import printable
 from sessions.database import Database
 from sessions.envelope import well_formed
 from sessions.listing import Listed, Listing
@@ -45,12 +47,12 @@ async def show_session(home: Home, key: str, everything: bool, as_json: bool) ->
         conversations = [{"number": number, "lines": lines} for number, lines in shown.items()]
         _print_json({"session": session, "conversations": conversations})
         return True
-    print(_inert(session.key))
+    print(printable(session.key))
     for number, lines in shown.items():
         print(f"\nConversation {number} of {len(numbered)}")
         for line in lines:
             print(f"\n{_time(line.at)}  {_heading(line)}")
-            print("\n".join(f"    {_inert(part)}" for part in line.text.expandtabs().split("\n")))
+            print(indent(printable(line.text.expandtabs()), "    "))
     return True
 
 
@@ -94,7 +96,7 @@ async def delete_session(
     if as_json:
         _print_json({"deleted": key})
     else:
-        print(f"Deleted {_inert(key)}.")
+        print(f"Deleted {printable(key)}.")
     return True
 
 
@@ -112,27 +114,22 @@ async def _find(listing: Listing, key: str, *, exactly: bool = False) -> Listed:
     alike = await listing.named(key, MOST_SUGGESTED)
     if len(alike) == 1 and not exactly:
         return alike[0]
-    keys = "".join(f"\n  {_inert(each.key)}" for each in alike)
+    keys = "".join(f"\n  {printable(each.key)}" for each in alike)
     way_out = f"Give the whole key, such as:{keys}" if alike else "See `tidegate sessions list`."
     raise SetupError(f"No session has the key {key!a}. {way_out}")
 
 
 def _print_table(sessions: list[Listed]) -> None:
-    names = [(_inert(each.key), _inert(each.person or "-")) for each in sessions]
+    names = [(printable(each.key), printable(each.person or "-")) for each in sessions]
     keys, people = (max(map(len, column)) for column in zip(*names, strict=True))
     for (key, person), session in zip(names, sessions, strict=True):
-        words = _inert(session.preview[:60])
+        words = printable(session.preview[:60])
         print(f"{_time(session.active)}  {key:{keys}}  {person:{people}}  {words}".rstrip())
 
 
 def _heading(line: Line) -> str:
     images = f" with {line.images} images" if line.images else ""
-    return _inert(f"{line.kind}{f' ({line.name})' if line.name else ''}{images}")
-
-
-def _inert(text: str) -> str:
-    """People's and models' words must not drive the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return printable(f"{line.kind}{f' ({line.name})' if line.name else ''}{images}")
 
 
 def _time(at: float) -> str:

@@ -23,7 +23,6 @@ class ShownJob(BaseModel):
     text: str
     address: Address
     rhythm: str
-    zone: str
     due: float | None
     paused: str
     """Why, or empty."""
@@ -71,5 +70,6 @@ def routes(gateway: Gateway) -> APIRouter:
 
 
 def _shown(job: Job) -> ShownJob:
-    more = {"address": job.origin.address, "rhythm": rhythm(job), "zone": job.when.zone}
+    zone = job.when.zone if job.when.cron or job.when.hours else ""
+    more = {"address": job.origin.address, "rhythm": f"{rhythm(job)} {zone}".strip()}
     return ShownJob.model_validate(vars(job) | more | {"trouble": TROUBLES.get(job.last, "")})

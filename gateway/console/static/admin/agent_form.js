@@ -11,7 +11,11 @@ function groups({ presets }) {
   const names = (hint, empty) => ({ hint, empty, isList: true });
   return {
     Character: [
-      ["description", "Description", { hint: "With one, other agents can delegate to it.", rows: 2, isText: true }],
+      [
+        "description",
+        "Description",
+        { hint: "With one, other agents can delegate to it.", rows: 2, isText: true },
+      ],
       ["prompt", "Prompt", text],
       ["preset", "Preset", { hint: "Supplies what is not set here.", choices: ["", ...presets] }],
       ["orchestration", "Way of working", { choices: ["react", "plan"] }],
@@ -30,16 +34,31 @@ function groups({ presets }) {
       ["tools.deny", "Denied tools", names("These win over the allowed ones.", "none")],
       ["delegates", "Delegates to", names("Specialists, or all, or none.", "all")],
       ["talks_to", "Talks to", names("Other agents.", "none")],
-      ["role", "Least role", { hint: "For whom other agents may turn to it.", choices: ["", "guest", "member", "owner"] }],
+      [
+        "role",
+        "Least role",
+        {
+          hint: "For whom other agents may turn to it.",
+          choices: ["", "guest", "member", "owner"],
+        },
+      ],
     ],
   };
 }
 
 /** Without an `agent` it makes a new one. `saved` is given the agent's name, or none if it is gone. */
 export function showForm(main, roster, agent, saved) {
-  const sections = Object.entries(groups(roster)).map(([title, rows]) => [title, rows.map((row) => field(agent, ...row))]);
+  const sections = Object.entries(groups(roster)).map(([title, rows]) => [
+    title,
+    rows.map((row) => field(agent, ...row)),
+  ]);
   const fields = sections.flatMap(([, own]) => own);
-  const name = h("input", { required: true, maxlength: 64, autocapitalize: "none", pattern: "[A-Za-z0-9][\\w.\\-]*" });
+  const name = h("input", {
+    required: true,
+    maxlength: 64,
+    autocapitalize: "none",
+    pattern: "[A-Za-z0-9][\\w.\\-]*",
+  });
   const problem = h("p.notice.bad", { role: "alert", hidden: true });
 
   async function save(event) {
@@ -47,7 +66,11 @@ export function showForm(main, roster, agent, saved) {
     const body = { values: {}, reset: [] };
     for (const each of fields) each.addTo(body);
     try {
-      const stored = await call(agent ? "PATCH" : "POST", path`/api/agents/${agent?.name ?? name.value}`, { body });
+      const stored = await call(
+        agent ? "PATCH" : "POST",
+        path`/api/agents/${agent?.name ?? name.value}`,
+        { body },
+      );
       toast("Saved. It applies from the agent's next turn.", "good");
       await saved(stored.name);
     } catch (error) {
@@ -59,8 +82,13 @@ export function showForm(main, roster, agent, saved) {
   const isOwn = agent?.source === "run time";
   const undo = isOwn ? "Delete" : "Undo all edits";
   async function remove() {
-    const outcome = isOwn ? "Its settings are removed. Its conversations stay." : "It goes back to what the config says.";
-    if (!(await confirmed(`${isOwn ? "Delete" : "Undo the edits of"} ${agent.name}?`, outcome, undo))) return;
+    const outcome = isOwn
+      ? "Its settings are removed. Its conversations stay."
+      : "It goes back to what the config says.";
+    if (
+      !(await confirmed(`${isOwn ? "Delete" : "Undo the edits of"} ${agent.name}?`, outcome, undo))
+    )
+      return;
     await call("DELETE", path`/api/agents/${agent.name}`);
     await saved(isOwn ? null : agent.name);
   }
@@ -68,17 +96,36 @@ export function showForm(main, roster, agent, saved) {
   fill(
     main,
     h("a.back", { href: "#/agents" }, "All agents"),
-    heading(agent?.name ?? "New agent", agent && agent.source !== "config" && action(undo, remove, { class: "danger" })),
+    heading(
+      agent?.name ?? "New agent",
+      agent && agent.source !== "config" && action(undo, remove, { class: "danger" }),
+    ),
     agent?.problems.map((each) => h("p.notice.warn", withCode(each))),
     h(
       "form.stack",
       { onsubmit: save },
       !agent && h("div.card.fields", h("label.field", "Name", name)),
-      sections.map(([title, own]) => section(title, h("div.fields", own.map((each) => each.element)))),
+      sections.map(([title, own]) =>
+        section(
+          title,
+          h(
+            "div.fields",
+            own.map((each) => each.element),
+          ),
+        ),
+      ),
       h("details", h("summary.muted.small", "The tools that there are"), facts(...roster.tools)),
-      h("datalist", { id: "models" }, roster.models.map((value) => h("option", { value }))),
+      h(
+        "datalist",
+        { id: "models" },
+        roster.models.map((value) => h("option", { value })),
+      ),
       problem,
-      h("div.row", h("button.primary", agent ? "Save" : "Create"), h("span.muted.small", "An emptied field goes back to the config's value, or its default.")),
+      h(
+        "div.row",
+        h("button.primary", agent ? "Save" : "Create"),
+        h("span.muted.small", "An emptied field goes back to the config's value, or its default."),
+      ),
     ),
   );
 }
@@ -90,8 +137,18 @@ function field(agent, key, label, { hint, rows, choices, isText, isList, empty, 
   const id = `agent-${key}`;
   const common = { id, "aria-describedby": hint && `${id}-hint` };
   const control = choices
-    ? h("select", common, [...new Set(["", ...choices])].map((value) => h("option", { value }, value || "default")))
-    : h(rows ? "textarea" : "input", { ...common, ...attributes, rows, placeholder: !isText && (empty ?? "default"), spellcheck: String(Boolean(isText)) });
+    ? h(
+        "select",
+        common,
+        [...new Set(["", ...choices])].map((value) => h("option", { value }, value || "default")),
+      )
+    : h(rows ? "textarea" : "input", {
+        ...common,
+        ...attributes,
+        rows,
+        placeholder: !isText && (empty ?? "default"),
+        spellcheck: String(Boolean(isText)),
+      });
   control.value = shown;
   shown = control.value; // As the browser keeps it, which changes line ends.
 

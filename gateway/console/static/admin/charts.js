@@ -22,16 +22,23 @@ export function columns(days, cap) {
   return svg(
     "svg.chart.by-day",
     { height: HEIGHT, role: "img", "aria-label": "Cost by day. The table below has the figures." },
-    marks.map((cost) => [rule("grid", cost), svg("text", { x: -8, y: y(cost) + 4, "text-anchor": "end" }, money(cost))]),
+    marks.map((cost) => [
+      rule("grid", cost),
+      svg("text", { x: -8, y: y(cost) + 4, "text-anchor": "end" }, money(cost)),
+    ]),
     days.map(({ name, cost }, index) => {
       const height = cost && Math.max(FLOOR - y(cost), 1.5);
       const shape = { x: x(index + 0.14), width: x(0.72), y: FLOOR - height, height, rx: 2 };
       return [
         svg("rect.amount", shape, svg("title", `${dayName(name)}: ${money(cost)}`)),
-        isLabelled(index) && svg("text", { x: x(index + 0.5), y: HEIGHT - 4, "text-anchor": "middle" }, dayName(name)),
+        isLabelled(index) &&
+          svg("text", { x: x(index + 0.5), y: HEIGHT - 4, "text-anchor": "middle" }, dayName(name)),
       ];
     }),
-    cap !== undefined && [rule("cap", cap), svg("text.cap", { x: 4, y: y(cap) - 6 }, `daily cap ${money(cap)}`)],
+    cap !== undefined && [
+      rule("cap", cap),
+      svg("text.cap", { x: 4, y: y(cap) - 6 }, `daily cap ${money(cap)}`),
+    ],
   );
 }
 

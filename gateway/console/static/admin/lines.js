@@ -5,7 +5,11 @@ import { badge, h } from "../dom.js";
 import { when } from "../format.js";
 import { count, facts } from "./parts.js";
 
-const FOLDED = { thinking: "Thinking", summary: "Summary of what came before", result: "A tool's result" };
+const FOLDED = {
+  thinking: "Thinking",
+  summary: "Summary of what came before",
+  result: "A tool's result",
+};
 const SPEAKERS = { person: "Person", agent: "Agent", gateway: "Tidegate", setting: "Settings" };
 
 /** A block for each turn, with a link to its trace. */
@@ -18,7 +22,12 @@ export function turnsOf(lines) {
   return turns.map((own) => {
     const { turn, at } = own[0];
     const trace = turn && h("a", { href: path`#/turn/${turn}` }, "Trace");
-    return h("article.exchange", { "data-turn": turn }, facts(at > 0 && when(at), trace), shown(own));
+    return h(
+      "article.exchange",
+      { "data-turn": turn },
+      facts(at > 0 && when(at), trace),
+      shown(own),
+    );
   });
 }
 
@@ -32,7 +41,8 @@ function shown(lines) {
       return h("details.step", summary, exchanged(line, result));
     }
     if (line.kind === "result" && !unpaired.includes(line)) return null;
-    if (line.kind in FOLDED) return h("details.step", h("summary", FOLDED[line.kind]), h("pre.text", line.text));
+    if (line.kind in FOLDED)
+      return h("details.step", h("summary", FOLDED[line.kind]), h("pre.text", line.text));
     return spoken(line);
   });
 }

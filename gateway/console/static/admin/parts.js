@@ -8,7 +8,8 @@ export function money(nanos) {
   return nanos > 0 && nanos < 1e5 ? "< $0.0001" : dollars(nanos / 1e9);
 }
 
-export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun) =>
+  `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 
 export function section(title, ...content) {
   return h("section.card.stack", { "aria-label": title }, h("h2", title), content);
@@ -21,7 +22,10 @@ export function item(about, ...beside) {
 
 /** Small print, with a dot between the facts that are given. */
 export function facts(...given) {
-  return h("p.facts.muted.small", given.filter(Boolean).map((fact) => h("span", fact)));
+  return h(
+    "p.facts.muted.small",
+    given.filter(Boolean).map((fact) => h("span", fact)),
+  );
 }
 
 /** The gateway's own sentences put names between backticks. */
@@ -49,7 +53,11 @@ export function confirmed(question, consequence, verb) {
       { method: "dialog" },
       h("h2.text", question),
       h("p.muted", consequence),
-      h("div.row.end", h("button", { autofocus: true }, "Cancel"), h("button.danger", { value: "yes" }, verb)),
+      h(
+        "div.row.end",
+        h("button", { autofocus: true }, "Cancel"),
+        h("button.danger", { value: "yes" }, verb),
+      ),
     ),
   );
   document.querySelector("main").append(dialog);
@@ -64,9 +72,14 @@ export function confirmed(question, consequence, verb) {
 
 /** Runs `draw`, and gives the focus back to the element with the same `data-focus`, if any. */
 export function keepingFocus(main, draw) {
-  const [hadFocus, name] = [main.contains(document.activeElement), document.activeElement.dataset.focus];
+  const [hadFocus, name] = [
+    main.contains(document.activeElement),
+    document.activeElement.dataset.focus,
+  ];
   draw();
   if (!hadFocus || main.contains(document.activeElement)) return;
-  const again = [...main.querySelectorAll("[data-focus]")].find((each) => each.dataset.focus === name);
+  const again = [...main.querySelectorAll("[data-focus]")].find(
+    (each) => each.dataset.focus === name,
+  );
   (again ?? main).focus({ preventScroll: true });
 }

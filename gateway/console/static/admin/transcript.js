@@ -7,6 +7,7 @@ import { turnsOf } from "./lines.js";
 import { confirmed, count, facts, money, readKey, section } from "./parts.js";
 
 const PAGES_TO_FIND_A_TURN = 20;
+const FEW_TURNS = 4;
 
 export async function showTranscript(main, [key, conversation, wanted], signal) {
   const read = (query) => get("/api/sessions/transcript", { query: { key, ...query }, signal });
@@ -30,11 +31,15 @@ export async function showTranscript(main, [key, conversation, wanted], signal) 
 
   function draw() {
     more.hidden = earlier === null;
-    fill(exchanges, lines.length ? turnsOf(lines) : empty("Nothing has been said in this conversation."));
+    fill(
+      exchanges,
+      lines.length ? turnsOf(lines) : empty("Nothing has been said in this conversation."),
+    );
   }
 
   async function remove() {
-    const what = "Its transcripts, traces and workspace are removed for good. Memory and jobs stay.";
+    const what =
+      "Its transcripts, traces and workspace are removed for good. Memory and jobs stay.";
     if (!(await confirmed("Delete this session?", what, "Delete"))) return;
     await call("DELETE", "/api/sessions", { query: { key } });
     toast("The session is deleted.", "good");
@@ -46,16 +51,26 @@ export async function showTranscript(main, [key, conversation, wanted], signal) 
     await readEarlier();
   }
   draw();
+  const toEnd =
+    exchanges.children.length > FEW_TURNS &&
+    action("Go to the end", () => exchanges.lastChild.scrollIntoView());
   fill(
     main,
     h("a.back", { href: "#/sessions" }, "All sessions"),
-    heading(page.session.person ?? readKey(key).name, action("Delete", remove, { class: "danger" })),
+    heading(
+      page.session.person ?? readKey(key).name,
+      toEnd,
+      action("Delete", remove, { class: "danger" }),
+    ),
     h("p.muted.small.text", key),
     conversations(page),
     h(
       "div.columns",
       section("Transcript", more, exchanges),
-      section("Newest turns", turns.length ? h("ul.items", turns.map(turnLink)) : empty("No traces are kept.")),
+      section(
+        "Newest turns",
+        turns.length ? h("ul.items", turns.map(turnLink)) : empty("No traces are kept."),
+      ),
     ),
   );
   const found = [...exchanges.children].find((each) => wanted && each.dataset.turn === wanted);
@@ -79,7 +94,8 @@ function conversations({ session, conversation }) {
 }
 
 function turnLink(turn) {
-  const state = turn.state !== "done" && badge(turn.state, turn.state === "failed" ? "bad" : "warn");
+  const state =
+    turn.state !== "done" && badge(turn.state, turn.state === "failed" ? "bad" : "warn");
   const link = h(
     "a.item",
     { href: path`#/turn/${turn.id}` },

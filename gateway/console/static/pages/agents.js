@@ -35,10 +35,18 @@ function row({ name, source, values, problems }, isDefault) {
   const denied = values["tools.deny"].length > 0 && `never ${values["tools.deny"].join(", ")}`;
   const about = h(
     "div.about",
-    h("div.row", h("strong", name), isDefault && badge("default", "good"), source === "missing" && badge("missing", "bad")),
+    h(
+      "div.row",
+      h("strong", name),
+      isDefault && badge("default", "good"),
+      source === "missing" && badge("missing", "bad"),
+    ),
     values.description !== "" && h("p.text", values.description),
     facts(SOURCES[source], values.model ?? values.default_model, tools, denied),
     problems.map((each) => h("p.notice.warn.small", withCode(each))),
   );
-  return h("li", h("a.item", { href: source === "missing" ? `#/agents/${NEW}` : path`#/agents/${name}` }, about));
+  return h(
+    "li",
+    h("a.item", { href: source === "missing" ? `#/agents/${NEW}` : path`#/agents/${name}` }, about),
+  );
 }

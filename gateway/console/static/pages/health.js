@@ -6,6 +6,7 @@ import { action, badge, fill, h, heading, toast } from "../dom.js";
 import { when } from "../format.js";
 
 const REFRESH_MS = 3000;
+const SETTLING_MS = 600;
 const KINDS = { api_key: "API key", token: "token", oauth: "OAuth", none: "needs no key" };
 const VERDICTS = { once: "Approve once", always: "Approve always", deny: "Deny" };
 
@@ -17,20 +18,28 @@ export async function show(main, _, signal) {
     const state = await get("/api/health", { signal });
     stale.hidden = true;
     if (drawn === JSON.stringify(state)) return;
-    drawn = JSON.stringify(state);
     keepingFocus(main, () => fill(main, heading("Health"), stale, parts(state, button)));
+    // A click that was meant for a button which has just moved must not approve something else.
+    for (const each of drawn ? main.querySelectorAll("button") : []) {
+      each.ariaDisabled = "true";
+      setTimeout(() => (each.ariaDisabled = null), SETTLING_MS);
+    }
+    drawn = JSON.stringify(state);
   }
 
   function button(label, about, work, done) {
+    const element = action(label, press, { "data-focus": `${label} ${about}` });
     async function press() {
+      if (element.ariaDisabled) return;
       await work().finally(refresh);
       toast(done, "good");
     }
-    return action(label, press, { "data-focus": `${label} ${about}` });
+    return element;
   }
 
   async function refreshQuietly() {
-    if (!document.hidden) await refresh().catch((error) => (fill(stale, error.message).hidden = false));
+    if (!document.hidden)
+      await refresh().catch((error) => (fill(stale, error.message).hidden = false));
   }
 
   await refresh();
@@ -42,12 +51,23 @@ export async function show(main, _, signal) {
 function parts({ channels, keys, reloaded, began, pairings, approvals, undelivered }, button) {
   const listed = (title, rows) => rows.length > 0 && section(title, h("ul.items", rows));
   const waiting = [
-    listed("Approvals", approvals.map((each) => approval(each, button))),
-    listed("Pairing requests", pairings.map((each) => pairing(each, button))),
-    listed("Undelivered replies", undelivered.map((each) => reply(each, button))),
+    listed(
+      "Approvals",
+      approvals.map((each) => approval(each, button)),
+    ),
+    listed(
+      "Pairing requests",
+      pairings.map((each) => pairing(each, button)),
+    ),
+    listed(
+      "Undelivered replies",
+      undelivered.map((each) => reply(each, button)),
+    ),
   ];
   return [
-    waiting.some(Boolean) ? waiting : h("p.notice.good", "No approval, pairing request or undelivered reply is waiting."),
+    waiting.some(Boolean)
+      ? waiting
+      : h("p.notice.good", "No approval, pairing request or undelivered reply is waiting."),
     h(
       "div.halves",
       listed("Channels", Object.entries(channels).map(channel)),
@@ -69,7 +89,9 @@ function approval({ id, person, session, tool, arguments: given, reason, scope, 
         h("a", { href: path`#/sessions/${session}` }, "Transcript"),
       ),
     ],
-    verdicts.map((each) => button(VERDICTS[each], id, () => decide(each), each === "deny" ? "Denied." : "Approved.")),
+    verdicts.map((each) =>
+      button(VERDICTS[each], id, () => decide(each), each === "deny" ? "Denied." : "Approved."),
+    ),
   );
 }
 
@@ -77,7 +99,12 @@ function pairing({ code, sender, name }, button) {
   const url = path`/api/pairings/${code}`;
   return item(
     [h("strong", sender), facts(["code ", h("code", code)], name && ["goes by ", h("bdi", name)])],
-    button("Let in", code, () => post(url, { role: "member" }), `${sender} is a member, and can write now.`),
+    button(
+      "Let in",
+      code,
+      () => post(url, { role: "member" }),
+      `${sender} is a member, and can write now.`,
+    ),
     button("Refuse", code, () => call("DELETE", url), "Refused."),
   );
 }
@@ -87,10 +114,19 @@ function reply({ seq, turn, address, created, text, error, is_whole }, button) {
   return item(
     [
       h("p.text.few-lines", text || "A file"),
-      facts(`${address.channel} ${address.chat}`, when(created), h("a", { href: path`#/turn/${turn}` }, "Trace")),
-      h("p.small.text", error === null ? badge("still trying", "warn") : [badge("set aside", "bad"), " ", error]),
+      facts(
+        `${address.channel} ${address.chat}`,
+        when(created),
+        h("a", { href: path`#/turn/${turn}` }, "Trace"),
+      ),
+      h(
+        "p.small.text",
+        error === null ? badge("still trying", "warn") : [badge("set aside", "bad"), " ", error],
+      ),
     ],
-    is_whole ? button("Retry", seq, retry, "It is being sent again.") : h("span.muted.small", "Its file is not kept."),
+    is_whole
+      ? button("Retry", seq, retry, "It is being sent again.")
+      : h("span.muted.small", "Its file is not kept."),
   );
 }
 
@@ -112,8 +148,18 @@ function key({ name, kind, signed_in, rests }) {
 function config(reloaded, began) {
   const { at, error, needs_restart: keys = [] } = reloaded ?? {};
   return [
-    error && h("p.notice.bad", "The last edit was not applied, so the config before it is in use.\n", withCode(error)),
-    keys.length > 0 && h("p.notice.warn", "These need a restart: ", withCode(keys.map((each) => `\`${each}\``).join(", "))),
+    error &&
+      h(
+        "p.notice.bad",
+        "The last edit was not applied, so the config before it is in use.\n",
+        withCode(error),
+      ),
+    keys.length > 0 &&
+      h(
+        "p.notice.warn",
+        "These need a restart: ",
+        withCode(keys.map((each) => `\`${each}\``).join(", ")),
+      ),
     facts(["started ", when(began)], reloaded ? ["last read ", when(at)] : "not edited since"),
   ].filter(Boolean);
 }

@@ -52,18 +52,33 @@ async function list(results, signal) {
     return added;
   }
 
-  const nothing = empty("No sessions yet. ", h("a", { href: "#/chat" }, "Start a chat"), ", or write to your bot.");
+  const nothing = empty(
+    "No sessions yet. ",
+    h("a", { href: "#/chat" }, "Start a chat"),
+    ", or write to your bot.",
+  );
   fill(results, h("div.card.list", (await load()).length ? rows : nothing), more);
 }
 
 async function search(results, q, signal) {
-  for (let before = Infinity; ; ) {
-    const { sessions, said, unsearched } = await get("/api/sessions/search", { query: { q }, signal });
+  for (let before = Infinity; ;) {
+    const { sessions, said, unsearched } = await get("/api/sessions/search", {
+      query: { q },
+      signal,
+    });
     fill(
       results,
-      unsearched > 0 && h("p.notice", { role: "status" }, `${count(unsearched, "conversation")} not searched yet.`),
+      unsearched > 0 &&
+        h("p.notice", { role: "status" }, `${count(unsearched, "conversation")} not searched yet.`),
       sessions.length > 0 && section("By name", h("ul.items", sessions.map(sessionLink))),
-      said.length > 0 && section("In conversations", h("ul.items", said.map((hit) => passageLink(hit, q)))),
+      said.length > 0 &&
+        section(
+          "In conversations",
+          h(
+            "ul.items",
+            said.map((hit) => passageLink(hit, q)),
+          ),
+        ),
       sessions.length + said.length + unsearched === 0 && h("div.card", empty("Nothing matches.")),
     );
     if (unsearched === 0 || unsearched >= before) return;
@@ -75,7 +90,12 @@ function sessionLink({ key, person, preview, active, failed }) {
   const { agent, name, sort } = readKey(key);
   const about = h(
     "div.about",
-    h("div.row", h("strong", person ?? name), sort && badge(sort), failed && badge("last turn failed", "bad")),
+    h(
+      "div.row",
+      h("strong", person ?? name),
+      sort && badge(sort),
+      failed && badge("last turn failed", "bad"),
+    ),
     h("p.one-line", preview || h("span.muted", "No messages")),
     facts(person && person !== name && name, agent && `agent ${agent}`, when(active)),
   );
@@ -83,7 +103,11 @@ function sessionLink({ key, person, preview, active, failed }) {
 }
 
 function passageLink({ key, conversation, turn, at, speaker, text }, query) {
-  const about = h("div.about", h("p.text", marked(text, query)), facts(readKey(key).name, speaker, at && when(at)));
+  const about = h(
+    "div.about",
+    h("p.text", marked(text, query)),
+    facts(readKey(key).name, speaker, at && when(at)),
+  );
   return h("li", h("a.item", { href: path`#/sessions/${key}/${conversation}/${turn}` }, about));
 }
 

@@ -9,12 +9,21 @@ const PERIODS = ["7", "30", "90"];
 const NEARLY = 0.8;
 
 export async function show(main, [period = "30"], signal) {
-  const { days, people, models, caps } = await get("/api/spend", { query: { days: period }, signal });
+  const { days, people, models, caps } = await get("/api/spend", {
+    query: { days: period },
+    signal,
+  });
   const total = (field) => days.reduce((sum, day) => sum + day[field], 0);
   const capsOf = (person) => caps.filter((cap) => cap.person === person);
-  const [daily, monthly] = ["daily", "monthly"].map((name) => capsOf(null).find((cap) => cap.period === name));
+  const [daily, monthly] = ["daily", "monthly"].map((name) =>
+    capsOf(null).find((cap) => cap.period === name),
+  );
   const choices = PERIODS.map((each) =>
-    h("a.button", { href: `#/spend/${each}`, "aria-current": each === period && "true" }, `${each} days`),
+    h(
+      "a.button",
+      { href: `#/spend/${each}`, "aria-current": each === period && "true" },
+      `${each} days`,
+    ),
   );
   const unpriced = `${count(total("unpriced"), "call")} had no known price, so these costs leave them out. Set prices in \`models.catalog\`.`;
   fill(
@@ -27,16 +36,26 @@ export async function show(main, [period = "30"], signal) {
       figure(`Last ${count(days.length, "day")}`, total("cost")),
       h("div.card", h("dt", "Model calls"), h("dd", total("calls").toLocaleString())),
     ),
-    !daily && !monthly && h("p.notice", withCode("No overall cap is set. Set `budgets.daily` or `budgets.monthly`.")),
+    !daily &&
+      !monthly &&
+      h("p.notice", withCode("No overall cap is set. Set `budgets.daily` or `budgets.monthly`.")),
     total("unpriced") > 0 && h("p.notice.warn", withCode(unpriced)),
     total("calls") === 0
       ? h("div.card", empty("No model has been called in these days."))
       : [
-          section("By day", columns(days, daily?.amount), table("Day", days.filter((day) => day.calls).toReversed(), dayName)),
+          section(
+            "By day",
+            columns(days, daily?.amount),
+            table("Day", days.filter((day) => day.calls).toReversed(), dayName),
+          ),
           h(
             "div.halves",
             section("By person", bars(people, capsOf), table("Person", people)),
-            section("By model", bars(models, () => []), table("Model", models)),
+            section(
+              "By model",
+              bars(models, () => []),
+              table("Model", models),
+            ),
           ),
         ],
   );
@@ -47,7 +66,11 @@ function toneOf({ spent, amount }) {
 }
 
 function figure(name, cost, cap) {
-  const against = cap && [h("span.muted.small", ` of ${money(cap.amount)}`), bar(cap.spent / cap.amount, toneOf(cap))];
+  const against = cap && [
+    " ",
+    h("span.muted", `of ${money(cap.amount)}`),
+    bar(cap.spent / cap.amount, toneOf(cap)),
+  ];
   return h("div.card", h("dt", name), h("dd", money(cost), against));
 }
 
@@ -59,7 +82,11 @@ function bars(sums, capsOf) {
   const rows = sums.map(({ name, cost, calls, unpriced }) =>
     h(
       "li",
-      h("div.apart", h("span.text", name), h("strong", unpriced === calls ? "no price" : money(cost))),
+      h(
+        "div.apart",
+        h("span.text", name),
+        h("strong", unpriced === calls ? "no price" : money(cost)),
+      ),
       bar(cost / sums[0].cost),
       facts(count(calls, "call"), ...capsOf(name).map(used)),
     ),
@@ -73,6 +100,20 @@ function table(dimension, sums, named = (name) => name) {
     const counts = [calls, input, cached, output].map((number) => h("td", number.toLocaleString()));
     return h("tr", h("th", { scope: "row" }, named(name)), counts, h("td", money(cost)));
   });
-  const whole = h("table.numbers", h("thead", h("tr", heads.map((head) => h("th", { scope: "col" }, head)))), h("tbody", rows));
-  return h("details", h("summary.muted.small", "As a table"), h("div.scrolls", { tabindex: 0 }, whole));
+  const whole = h(
+    "table.numbers",
+    h(
+      "thead",
+      h(
+        "tr",
+        heads.map((head) => h("th", { scope: "col" }, head)),
+      ),
+    ),
+    h("tbody", rows),
+  );
+  return h(
+    "details",
+    h("summary.muted.small", "As a table"),
+    h("div.scrolls", { tabindex: 0 }, whole),
+  );
 }

@@ -15,7 +15,8 @@ const TONES = { done: "good", running: "warn", failed: "bad" };
 export async function show(main, [id], signal) {
   const { turn, spans, lines } = await get("/api/turn", { query: { id }, signal });
   const activities = spans.flatMap((span) => span.activities);
-  const tokens = (kind) => activities.reduce((sum, { usage }) => sum + usage[kind], 0).toLocaleString();
+  const tokens = (kind) =>
+    activities.reduce((sum, { usage }) => sum + usage[kind], 0).toLocaleString();
   const figures = {
     Time: duration(turn.seconds),
     Cost: turn.cost !== null ? money(turn.cost) : turn.model_calls ? "No price" : money(0),
@@ -29,16 +30,23 @@ export async function show(main, [id], signal) {
     h("a.back", { href: path`#/sessions/${turn.session}` }, "Its session"),
     heading("Turn", refresh, badge(turn.state, TONES[turn.state])),
     facts(when(turn.started), turn.id),
-    h("dl.figures", Object.entries(figures).map(([name, value]) => h("div.card", h("dt", name), h("dd", value)))),
+    h(
+      "dl.figures",
+      Object.entries(figures).map(([name, value]) => h("div.card", h("dt", name), h("dd", value))),
+    ),
     section("Waterfall", waterfall(turn.seconds, spans, lines)),
     words.length > 0 && section("What was said", words.map(spoken)),
   );
 }
 
 function waterfall(total, spans, lines) {
-  const calls = spans.flatMap((span) => span.activities).map((each) => [each.start, each.start + each.seconds]);
+  const calls = spans
+    .flatMap((span) => span.activities)
+    .map((each) => [each.start, each.start + each.seconds]);
   const bar = (kind, [start, end]) => {
-    const [left, width] = [start, end - start].map((seconds) => `${(100 * seconds) / (total || 1)}%`);
+    const [left, width] = [start, end - start].map(
+      (seconds) => `${(100 * seconds) / (total || 1)}%`,
+    );
     return h("span.bar", { "data-kind": kind, style: { left, width } });
   };
   const rows = [];
@@ -52,21 +60,39 @@ function waterfall(total, spans, lines) {
     const inner = spans.slice(index + 1).map(({ start, end }) => [start, end]);
     const own = without([span.start, span.end], [...inner, ...calls]);
     const isAgain = spans.slice(0, index).some((earlier) => earlier.stage === span.stage);
-    rows.push(stageRow(span, isAgain, [bar("waits", [span.start, span.end]), own.map((part) => bar("stage", part))]));
+    rows.push(
+      stageRow(span, isAgain, [
+        bar("waits", [span.start, span.end]),
+        own.map((part) => bar("stage", part)),
+      ]),
+    );
     for (const each of span.activities.toSorted((a, b) => a.start - b.start)) {
       const kind = ["ok", "awaits approval"].includes(each.outcome) ? each.kind : "failed";
       rows.push(callRow(each, lines, bar(kind, [each.start, each.start + each.seconds])));
     }
   });
   passOver(STAGES.length);
-  const axis = h("div.axis", h("span", "0"), h("span", duration(total / 2)), h("span", duration(total)));
-  const legend = Object.entries({ stage: "at work", waits: "waiting", model: "model", tool: "tool" });
+  const axis = h(
+    "div.axis",
+    h("span", "0"),
+    h("span", duration(total / 2)),
+    h("span", duration(total)),
+  );
+  const legend = Object.entries({
+    stage: "at work",
+    waits: "waiting",
+    model: "model",
+    tool: "tool",
+  });
   return h(
     "div.waterfall",
     h(
       "div.lane.muted.small",
       { "aria-hidden": "true" },
-      h("div.row.legend", legend.map(([kind, name]) => h("span", h("span.bar", { "data-kind": kind }), name))),
+      h(
+        "div.row.legend",
+        legend.map(([kind, name]) => h("span", h("span.bar", { "data-kind": kind }), name)),
+      ),
       axis,
       h("span.took", "own time"),
     ),
@@ -85,37 +111,58 @@ function without([start, end], others) {
   return start < end ? [...parts, [start, end]] : parts;
 }
 
-function stageName(stage) {
-  return [h("span.number", String(STAGES.indexOf(stage) + 1 || "+")), h("strong", stage)];
+function stageName(stage, isAgain = false) {
+  const name = h("strong", stage, isAgain && h("span.again", " again"));
+  return [h("span.number", String(STAGES.indexOf(stage) + 1 || "+")), name];
 }
 
 function stageRow({ stage, seconds, notes }, isAgain, bars) {
-  const decisions = notes.map(([decision, reason]) => h("p", withCode(decision), h("span.muted", " · ", withCode(reason))));
+  const decisions = notes.map(([decision, reason]) =>
+    h("p", withCode(decision), h("span.muted", " · ", withCode(reason))),
+  );
   return h(
     "li.lane.stage",
-    h("div.what", stageName(stage), h("div.notes.small", isAgain && badge("again", "warn"), decisions)),
+    h("div.what", stageName(stage, isAgain), h("div.notes.small", decisions)),
     h("div.track", bars),
     h("span.took", duration(seconds)),
   );
 }
 
 function skippedRow(stage) {
-  return h("li.lane.stage.muted.skipped", h("div.what", stageName(stage), h("div.notes.small", "did not run")));
+  return h(
+    "li.lane.stage.muted.skipped",
+    h("div.what", stageName(stage), h("div.notes.small", "did not run")),
+  );
 }
 
 function callRow({ kind, name, start, seconds, usage, cost, call, outcome: word }, lines, bar) {
-  const [asked, answered] = ["call", "result"].map((sort) => lines.find((l) => l.kind === sort && l.call === call));
-  const tokens = [`${count(usage.input, "token")} in`, `${usage.cached.toLocaleString()} of them cached`];
+  const [asked, answered] = ["call", "result"].map((sort) =>
+    lines.find((l) => l.kind === sort && l.call === call),
+  );
+  const tokens = [
+    `${count(usage.input, "token")} in`,
+    `${usage.cached.toLocaleString()} of them cached`,
+  ];
   const isModel = kind === "model";
-  const price = isModel && h("span.muted.small", cost !== null ? money(cost) : word === "ok" && "no price");
+  const price =
+    isModel && h("span.muted.small", cost !== null ? money(cost) : word === "ok" && "no price");
   return h(
     "li",
     h(
       "details.call",
-      h("summary.lane", h("div.what", h("code", name), price, outcome(word)), h("div.track", bar), h("span.took", duration(seconds))),
+      h(
+        "summary.lane",
+        h("div.what", h("code", name), price, outcome(word)),
+        h("div.track", bar),
+        h("span.took", duration(seconds)),
+      ),
       h(
         "div.inside",
-        facts(`${kind} call`, `began at ${duration(start)}`, ...(isModel ? [...tokens, `${usage.output.toLocaleString()} out`] : [])),
+        facts(
+          `${kind} call`,
+          `began at ${duration(start)}`,
+          ...(isModel ? [...tokens, `${usage.output.toLocaleString()} out`] : []),
+        ),
         exchanged(asked, answered),
       ),
     ),
