@@ -11,18 +11,16 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
 from agents.memory import Memory
-from agents.providers.cli.copies import remove_copies, sessions_named_in
-from agents.workspace import Workspace
 from config.home import Home
 from config.settings import WEB, Settings
 from config.timing import Clock
+from gateway.deletion import remove_files
 from gateway.facts import Person, Route
 from gateway.lanes import Ending, Lanes, Seat
 from gateway.orchestration.dispatcher import Dispatcher
 from gateway.toolkit import Toolkit
 from gateway.trace import TraceLog
 from gateway.turn import Turn
-from sessions.removal import remove_tree
 from sessions.session import Session
 from sessions.storage import Storage
 
@@ -122,16 +120,7 @@ class Eraser:
         transcripts = {each for key in keys for each in sessions.transcripts(key)}
         for name in names:  # These include any that has lost its header.
             transcripts.update(*(await self.storage.history.sessions_of(name)).values())
-
-        def remove_backend_copies() -> None:
-            remove_copies(self.home.backends, sessions_named_in(sessions.entries(transcripts)))
-
-        await asyncio.to_thread(remove_backend_copies)
-        await sessions.erase(keys, transcripts, self.clock())
-        for key in keys:
-            workspace = Workspace(self.home.workspace(key))
-            for path in (workspace.root, workspace.outside_mark):
-                await asyncio.to_thread(remove_tree, path)
+        await remove_files(self.home, self.storage, keys, transcripts, self.clock())
 
     async def _remove_rows(self, names: Collection[str], keys: Collection[str]) -> None:
         for trace in self.traces.running:

@@ -102,3 +102,12 @@ async def test_forgetting_everything_takes_the_web_chat_too(world, browser):
     assert [each["kind"] for each in await browser.shows()] == ["answer"]
     stored = b"".join(path.read_bytes() for path in world.home.root.glob("state.db*"))
     assert b"my secret" not in stored and b"my file" not in stored
+
+
+async def test_deleting_its_session_empties_the_web_chat(browser):
+    await browser.say("hi")
+    assert len(await browser.shows()) == 2
+    key = (await browser.news())["state"]["session"]
+    async with browser.http.delete(f"/api/sessions/{key}") as response:
+        assert response.ok
+    assert await browser.shows() == []
