@@ -10,8 +10,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from prometheus_client.parser import text_string_to_metric_families
 
 from config.errors import SetupError
-from gateway.telemetry.tally import MOST_MODELS
-from tests.gateway.calling import PRICED, calling, run_turn, serving
+from gateway.telemetry.tally import MOST_MODELS, Tally
+from gateway.trace import Trace
+from sessions.traces import Activity, Span
+from tests.gateway.calling import PRICED, calling, serving
 from tests.harness import OWNER, eventually
 from tests.standins.model import Answer, Failure, ToolCall
 from tests.standins.serving import Server
@@ -67,11 +69,11 @@ async def test_metrics_count_turns_calls_tokens_and_cost_across_a_reload(world):
     assert (await scrape(world))[1]["channel_up", "telegram"] == 0
 
 
-async def test_made_up_models_do_not_add_labels_without_end(world):
-    await serving(world)
-    for number in range(MOST_MODELS + 2):
-        await run_turn(world, "Hi", session=f"s{number}", model=f"acme/m{number}")
-    assert (await scrape(world))[1]["model_calls_total", "ok", "other"] == 2
+def test_made_up_models_do_not_add_labels_without_end():
+    calls = [Activity("model", f"acme/m{n}", 0, 1, "ok") for n in range(MOST_MODELS + 2)]
+    tally = Tally()
+    tally.count(Trace("turn", 0, spans=[Span("agent", activities=calls)]))
+    assert tally.model_calls["other", "ok"] == 2 and len(tally.model_calls) == MOST_MODELS + 1
 
 
 async def test_json_logs_name_the_turn_and_mask_secrets(world):
