@@ -5,8 +5,14 @@ from agents.speech import Speech
 from gateway.failures import excerpt
 from gateway.turn import Reply, Turn
 from sessions.inbox import Receipt
-from sessions.messages import UserMessage
+from sessions.messages import AssistantMessage, Text, UserMessage
+from sessions.store import SessionStore
 from sessions.transcript import Transcript
+
+RESTORED = (
+    "I was restored from a backup that was taken while I worked on {request}. "
+    "Ask again if that was not done."
+)
 
 
 def resumed(turn: Turn, heard: UserMessage, transcript: Transcript) -> Turn | None:
@@ -35,7 +41,15 @@ def unless_restored(turn: Turn) -> Turn:
     if not turn[Receipt].restored or Reply in turn.facts:
         return turn
     turn.note("gave up", "it was open when the backup was taken")
-    return turn.answer(
-        f"I was restored from a backup that was taken while I worked on {excerpt(turn.message)}. "
-        "Ask again if that was not done."
-    )
+    return turn.answer(RESTORED.format(request=excerpt(turn.message)))
+
+
+async def close_open_requests(sessions: SessionStore, now: float) -> None:
+    """After a restore. Left unanswered in history, one would be taken up with the next message."""
+    for key in sessions.stored_keys():
+        session = await sessions.get(key, now)
+        for last in session.transcript.messages[-1:]:
+            speech = Speech.of(session.transcript.of_turn(last.turn))
+            if not speech.finished:
+                words = Text(speech.unrecorded + RESTORED.format(request="that"))
+                await session.append(AssistantMessage((words,), turn=last.turn, at=now))

@@ -13,6 +13,7 @@ import typer
 from config.access import refusal
 from config.errors import SetupError
 from config.home import Home
+from gateway.cli.common import complete
 from sessions.lock import is_held, lock_home
 
 app = typer.Typer()
@@ -79,7 +80,18 @@ def restore(
                 manifest, aside = restoring.restore(home.root, source, replace=replace)
         except OSError as error:
             raise SetupError(f"It was not restored: {error}.") from None
+        if manifest.live:
+            complete(_close_open_requests(home))
     taken = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(manifest.created))
     print(f"Restored the backup of {taken} into {home.root}.")
     if aside:
         print(f"What was there is now in {aside}. Delete that once all is well.")
+
+
+async def _close_open_requests(home: Home) -> bool:
+    from gateway.replay import close_open_requests
+    from sessions.storage import open_storage
+
+    async with open_storage(home) as storage:
+        await close_open_requests(storage.sessions, time.time())
+    return True

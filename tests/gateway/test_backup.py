@@ -88,10 +88,13 @@ async def test_a_request_that_was_open_in_a_live_backup_is_not_done_again(
     await world.stop()
 
     move_to(world, tmp_path / "elsewhere")
-    restored(world.home.root, content)
+    (tmp_path / "live.tar.gz").write_bytes(content)
+    assert (await world.command("restore", str(tmp_path / "live.tar.gz"))).status == 0
     await world.start()
     assert "restored from a backup" in (await world.replies(2))[1]
     assert len(world.model.requests) == 2 and plugins.events(world) == []
+    await world.ask("hi")
+    assert "restored from a backup" in texts(world.model.requests[-1], "assistant")[0]
 
 
 def test_files_keep_their_bytes_and_links_stay_links_that_are_never_followed(tmp_path):

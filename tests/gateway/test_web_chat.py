@@ -108,6 +108,6 @@ async def test_deleting_its_session_empties_the_web_chat(browser):
     await browser.say("hi")
     assert len(await browser.shows()) == 2
     key = (await browser.news())["state"]["session"]
-    async with browser.http.delete(f"/api/sessions/{key}") as response:
+    async with browser.http.delete("/api/sessions", params={"key": key}) as response:
         assert response.ok
     assert await browser.shows() == []
