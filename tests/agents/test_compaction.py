@@ -52,7 +52,8 @@ async def test_an_overflow_compacts_and_retries_with_the_question_once(world):
 
     assert await world.ask("mk000001") == "echo mk000001"
 
-    last = world.model.requests[-1]
+    # Another summary may follow the reply, and is asked for without tools.
+    *_, last = (request for request in world.model.requests if "tools" in request.body)
     assert last.model == "big"
     assert last.raw.count(b"mk000001") == 1 and b"A booking was made." in last.raw
 
