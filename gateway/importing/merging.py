@@ -8,7 +8,7 @@ from typing import Any
 from config.errors import SetupError
 from config.home import Home
 from config.problems import dotted
-from config.settings import Settings
+from config.settings import PersonSettings, Settings
 from gateway.importing.draft import Addition, Draft
 from gateway.importing.installation import Secret
 from gateway.importing.ledger import Ledger
@@ -55,6 +55,8 @@ class Merger:
             # Half of another's table could send a key to the wrong address.
             keys = [Secret(each.get_secret_value()) for each in own.api_keys]
             is_same = keys == addition.value.get("api_keys", [])
+        elif key[0] == "people" and (listed := self._listed(addition.value["ids"])):
+            is_same = [each.role for each in listed] == [addition.value["role"]]
         elif present is None:
             return True
         elif addition.is_item:
@@ -68,6 +70,9 @@ class Merger:
         else:
             self.report.leave(addition.label, KEPT)
         return False
+
+    def _listed(self, ids: list[str]) -> list[PersonSettings]:
+        return [person for person in self.existing.people.values() if {*person.ids} & {*ids}]
 
     def _valid(self, draft: Draft, good: list[Addition], rest: list[Addition]) -> list[Addition]:
         """`good`, and those of `rest` with which the settings still load."""

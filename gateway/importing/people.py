@@ -17,7 +17,7 @@ NOBODY = (
 
 
 def people_additions(config: Node, accounts: Accounts, existing: Settings) -> Iterator[Addition]:
-    listed = {sender for person in existing.people.values() for sender in person.ids}
+    listed: set[str] = set()
     owners = []
     for node in config["commands"]["ownerAllowFrom"].each():
         if sender := _listable(node, accounts, existing):

@@ -1,17 +1,26 @@
 """Who said what, in a conversation that OpenClaw let several people share."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
+from config.platforms import PLATFORMS
 from gateway.importing.branches import GAP
 from gateway.importing.channels import user_id
-from gateway.importing.tree import Node
+from gateway.importing.report import Unfit
+from gateway.importing.tree import Node, parse_json
 
+NOTICES = r"(?:System(?: \(untrusted\))?: [^\n]*\n+)*"
 ENVELOPE = re.compile(
-    r"(?:System: [^\n]*\n+)*\[(?P<kind>Telegram|Discord|Slack|Signal) (?P<name>[^\]\n]{0,300}?)"
+    NOTICES + r"\[(?P<kind>Telegram|Discord|Slack|Signal) (?P<name>[^\]\n]{0,300}?)"
     r" (?:user )?id:(?P<id>[\w-]+)(?: \+\w+)?(?: \w{3})? \d{4}-\d\d-\d\d[^\]\n]{0,30}\] "
 )
 """How early releases began a direct message."""
+METADATA = re.compile(
+    rf"{NOTICES}Conversation info \(untrusted metadata\):\n```json\n(?P<facts>[^`]*)\n```\n+"
+    r"(?:Sender \(untrusted metadata\):\n```json\n[^`]*\n```\n+)?"
+)
+"""How later ones began any message, before they kept such facts apart."""
 MESSAGE_ID = re.compile(r"\n\[message_id: [^\]\n]*\]\Z")
 
 
@@ -39,6 +48,12 @@ def said_in(message: Node) -> Said:
         return Said(text, sender, facts["senderName"].text, identity["accountId"].text)
     if (found := ENVELOPE.match(text)) and (sender := _sender(found["kind"].lower(), found["id"])):
         return Said(text[found.end() :], sender, found["name"])
+    if found := METADATA.match(text):
+        with suppress(Unfit):
+            facts = Node(parse_json(found["facts"]))
+            kind = facts["chat_id"].text.partition(":")[0]
+            sender = _sender(kind, facts["sender_id"].text) if kind in PLATFORMS else ""
+            return Said(text[found.end() :], sender, facts["sender"].text)
     return Said(text)
 
 

@@ -12,6 +12,10 @@ from gateway.importing.tree import Node, parse_json
 
 LARGEST_TRANSCRIPT = 500_000_000
 LARGEST_EVENT = 16_000_000
+KINDS = {
+    *("session", "message", "compaction", "reset", "branch_summary", "custom_message", "leaf"),
+    *("custom", "model_change", "thinking_level_change", "label", "session_info"),
+}
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ def _in_files(source: Source, folder: Path, migrated: set[str]) -> Iterator[Stor
 
 
 def _read_file(source: Source, path: Path, key: str) -> list[Node]:
-    lines = source.read(path, LARGEST_TRANSCRIPT).split(b"\n")
+    lines = source.read(path, LARGEST_TRANSCRIPT).splitlines()
     return _events(source, key, (line for line in lines if line.strip()))
 
 
@@ -103,4 +107,6 @@ def _events(source: Source, key: str, contents: Iterable[object]) -> list[Node]:
         events.append(Node(value if isinstance(value, dict) else None))
     if damaged := sum(not event.given for event in events):
         source.report.leave(f"{damaged} of the entries of {key}", "damaged")
+    if unknown := sum(event.given and event["type"].text not in KINDS for event in events):
+        source.report.leave(f"{unknown} of the entries of {key}", "of an unknown kind")
     return events

@@ -1,6 +1,7 @@
 """Reads JSON of any shape without raising, and remembers which keys were looked at."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -62,6 +63,8 @@ class Node:
     @property
     def number(self) -> float | None:
         value = self.value
+        if isinstance(value, str) and re.fullmatch(r"[0-9]{1,13}(\.[0-9]+)?", value):
+            return float(value) if "." in value else int(value)  # As `${VAR}` gives it.
         if isinstance(value, int | float) and abs(value) < LARGEST_NUMBER:
             return value
         self._expected("a number")
