@@ -16,6 +16,7 @@ from config.loading import load
 from config.secrets import Secrets
 from gateway.gateway import open_gateway
 from tests.forked import Daemon
+from tests.forked_command import run_forked
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import Model
 from tests.standins.serving import free_port, until
@@ -166,16 +167,7 @@ class World:
             await self.process.wait()
 
     async def command(self, *arguments, stdin=""):
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            COMMAND, *arguments, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe
-        )
-        try:
-            out, err = await asyncio.wait_for(process.communicate(stdin.encode()), PATIENCE * 2)
-        finally:
-            if process.returncode is None:
-                process.kill()
-        return Outcome(process.returncode, out.decode(), err.decode())
+        return Outcome(*await run_forked(arguments, self.env, stdin, PATIENCE * 2))
 
     @property
     def log(self):
