@@ -8,6 +8,7 @@ from agents.events import Block, Event, Events, Restart, TextDelta
 from agents.providers.errors import ModelError
 from agents.speech import Speech
 from config.timing import Clock
+from gateway.calls.cutter import Cutter
 from gateway.facts import Candidate
 from gateway.turn import Reply, Turn
 from sessions.messages import Fragment
@@ -18,12 +19,15 @@ PARAGRAPH = "\n\n"
 
 @dataclass
 class Listener:
+    cutter: Cutter
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     model: str = ""
     """The one that is writing now."""
     _unread: list[str] = field(default_factory=list)
     _open: str = ""
-    """What has been told of the message that is being written."""
+    """What has been heard of the message that is being written."""
+    _has_words: bool = False
+    """Some of that message has been told."""
     _gap: str = ""
     """Goes before the next text, if more comes."""
     _told: set[str] = field(default_factory=set)
@@ -74,12 +78,17 @@ class Listener:
         self._add(whole[len(self._open) :])
 
     def _end_message(self) -> None:
-        if self._open.strip():
+        self._tell(self.cutter.end())
+        if self._has_words:
             self._gap = PARAGRAPH
-        self._open = ""
+        self._open, self._has_words = "", False
 
     def _add(self, text: str) -> None:
+        self._open += text
+        self._tell(self.cutter.feed(text))
+
+    def _tell(self, text: str) -> None:
         if text:
             self._unread.append(self._gap + text)
-            self._open, self._gap = self._open + text, ""
+            self._gap, self._has_words = "", self._has_words or not text.isspace()
             self.changed.set()

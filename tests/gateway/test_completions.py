@@ -3,11 +3,14 @@
 import asyncio
 import base64
 import io
+import random
+import re
 
 import openai
 import pytest
 from PIL import Image
 
+from gateway.calls.cutter import Cutter
 from tests.gateway.calling import PRICED, client_of, serving, user
 from tests.harness import SERVER_TOKEN, eventually, texts
 from tests.standins.model import Answer, Failure, ToolCall
@@ -120,12 +123,32 @@ async def test_a_fallback_continues_what_was_streamed_and_a_plain_answer_starts_
     assert (await complete(client)).choices[0].message.content == "Seven."
 
 
-async def test_an_output_limit_ends_the_answer(world, client):
+def test_where_a_stop_sequence_cuts_does_not_depend_on_how_the_text_is_split():
+    chance = random.Random(1)
+
+    def words(count):
+        return ["".join(chance.choices("abc", k=chance.randint(1, 4))) for _ in range(count)]
+
+    for _ in range(500):
+        cutter = Cutter(stops := words(2))
+        for pieces in (words(5), words(5)):
+            told = "".join(map(cutter.feed, pieces)) + cutter.end()
+            assert told == re.split("|".join(stops), "".join(pieces))[0]
+
+
+async def test_a_stop_sequence_or_an_output_limit_ends_the_answer(world, client):
     await serving(world)
+    world.model.chunks = 9
+    world.model.script += [Answer("User: no", calls=[WRITE]), Answer("So. Us", calls=[WRITE])]
+    world.model.script += ["Use it. User: and?", "One\nTwo"]
+    chunks = [chunk async for chunk in await complete(client, stream=True, stop=["User:", ""])]
+    assert text_of(chunks) == "So. Us\n\nUse it. "
+    assert (await complete(client, stop="\n")).choices[0].message.content == "One"
+
     world.model.script.append(Answer("Once upon", finish="length"))
-    (choice,) = (await complete(client, max_tokens=20)).choices
+    (choice,) = (await complete(client, max_tokens=20, stop=None)).choices
     assert (choice.message.content, choice.finish_reason) == ("Once upon", "length")
-    (body,) = [request.body for request in world.model.requests]
+    body = world.model.requests[-1].body
     assert 20 in (body.get("max_tokens"), body.get("max_completion_tokens"))
 
 
@@ -135,7 +158,7 @@ async def test_what_cannot_be_done_is_refused_with_its_parameter(world, client):
     for param, options in [
         ("tools", {"tools": [{"type": "function", "function": {"name": "f"}}]}),
         ("n", {"n": 2}),
-        ("stop", {"stop": ["\n"]}),
+        ("stop", {"stop": ["\n"] * 33}),
         ("response_format", {"response_format": {"type": "json_object"}}),
         ("temperature", {"temperature": 9}),
         ("model", {"model": "planner"}),

@@ -1,7 +1,7 @@
 """A turn's report as a completion, a stream of chunks, or an error."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Literal
 
 import orjson
@@ -11,6 +11,7 @@ from agents.loop import DECLINED
 from agents.providers.errors import Failure
 from config.timing import wait_for
 from gateway.calls.completions import Pending
+from gateway.calls.cutter import cut
 from gateway.calls.listener import Listener
 from gateway.calls.report import TurnReport
 from gateway.http.errors import Refusal, as_openai_has_it
@@ -31,14 +32,14 @@ MAY_PASS = (Failure.RATE_LIMIT, Failure.UNAVAILABLE, Failure.TIMEOUT, Failure.EM
 Finish = Literal["stop", "length", "content_filter"]
 
 
-class Said(BaseModel):
+class AssistantText(BaseModel):
     role: Literal["assistant"] = "assistant"
     content: str
 
 
 class Choice(BaseModel):
     index: int = 0
-    message: Said
+    message: AssistantText
     finish_reason: Finish
 
 
@@ -81,12 +82,13 @@ async def answered(pending: Pending) -> TurnReport:
     raise Refusal(status, report.error or "", code=code, headers=headers)
 
 
-def completion_of(report: TurnReport, created: int) -> ChatCompletion:
+def completion_of(report: TurnReport, created: int, stops: Sequence[str]) -> ChatCompletion:
+    message = AssistantText(content=cut(report.reply, stops))
     return ChatCompletion(
         id=_id(report.turn),
         created=created,
         model=report.model or "",
-        choices=[Choice(message=Said(content=report.reply), finish_reason=_finish(report))],
+        choices=[Choice(message=message, finish_reason=_finish(report))],
         usage=_usage(report),
     )
 

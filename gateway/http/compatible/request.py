@@ -18,6 +18,7 @@ from sessions.envelope import well_formed
 from sessions.messages import AssistantMessage, Image, Message, Text, UserMessage
 
 MOST_IMAGES, MOST_MESSAGES = 20, 10_000
+MOST_STOPS, LONGEST_STOP = 32, 200
 OWN_TOOLS = "The agent runs its own tools, and cannot call yours."
 
 Words = Annotated[str, AfterValidator(well_formed)]
@@ -38,7 +39,12 @@ def _as_parts(content: object) -> object:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
 
 
-class ChatMessage(BaseModel):
+def _as_stops(stop: object) -> object:
+    given = stop if isinstance(stop, list) else [stop]
+    return [each for each in given if each not in (None, "")]
+
+
+class CompletionMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Annotated[
         list[Part], BeforeValidator(_as_parts, json_schema_input_type=str | list[Part] | None)
@@ -59,11 +65,11 @@ class StreamOptions(BaseModel):
     include_usage: bool | None = None
 
 
-class ChatRequest(BaseModel):
+class CompletionRequest(BaseModel):
     """Other keys, such as `top_p`, `seed` and `user`, are accepted and have no effect."""
 
     model: str = Field("", max_length=200, description="One of /v1/models, or any `provider/id`.")
-    messages: list[ChatMessage] = Field(
+    messages: list[CompletionMessage] = Field(
         min_length=1, examples=[[{"role": "user", "content": "Hello"}]]
     )
     stream: bool | None = None
@@ -72,6 +78,11 @@ class ChatRequest(BaseModel):
     max_tokens: Limit | None = None
     max_completion_tokens: Limit | None = None
     reasoning_effort: ThinkLevel | Literal["none"] | None = None
+    stop: Annotated[
+        list[Annotated[str, Field(max_length=LONGEST_STOP)]],
+        Field(max_length=MOST_STOPS, description="The text is cut before the first of these."),
+        BeforeValidator(_as_stops, json_schema_input_type=str | list[str] | None),
+    ] = []
 
     # These are read only to be refused, so the OpenAPI document leaves them out.
     n: SkipJsonSchema[int | None] = None
@@ -79,7 +90,6 @@ class ChatRequest(BaseModel):
     functions: SkipJsonSchema[list[Any] | None] = None
     tool_choice: SkipJsonSchema[Any] = None
     response_format: SkipJsonSchema[dict[str, Any] | None] = None
-    stop: SkipJsonSchema[str | list[str] | None] = None
     logprobs: SkipJsonSchema[bool | None] = None
     modalities: SkipJsonSchema[list[str] | None] = None
 
@@ -97,7 +107,6 @@ class ChatRequest(BaseModel):
             ("tool_choice", self.tool_choice not in (None, "none", "auto"), OWN_TOOLS),
             ("n", self.n not in (None, 1), "A turn has one answer."),
             ("response_format", is_shaped, "Ask for the format in words."),
-            ("stop", self.stop, "Cut the answer yourself."),
             ("logprobs", self.logprobs, "An answer may come from several calls."),
             ("modalities", set(self.modalities or ()) - {"text"}, "Answers are text."),
         ):
@@ -106,7 +115,7 @@ class ChatRequest(BaseModel):
                 raise Refusal(400, message, param=param, code="unsupported_parameter")
 
 
-async def prompt_of(request: ChatRequest, media: Media) -> Prompt:
+async def prompt_of(request: CompletionRequest, media: Media) -> Prompt:
     if len(request.messages) > MOST_MESSAGES:
         raise _bad(f"Send {MOST_MESSAGES} messages at most.")
     for number, message in enumerate(request.messages):
@@ -133,7 +142,7 @@ async def prompt_of(request: ChatRequest, media: Media) -> Prompt:
     return Prompt(earlier, said[-1].text, await _images(said[-1], media))
 
 
-async def _images(message: ChatMessage, media: Media) -> tuple[Image, ...]:
+async def _images(message: CompletionMessage, media: Media) -> tuple[Image, ...]:
     return tuple([await _image(url, media) for url in message.urls])
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from config.timing import wait_for
 from gateway.calls.completions import Busy
+from gateway.calls.cutter import Cutter
 from gateway.calls.listener import Listener
 from gateway.gateway import Gateway
 from gateway.http.compatible.answer import (
@@ -18,7 +19,7 @@ from gateway.http.compatible.answer import (
     chunks,
     completion_of,
 )
-from gateway.http.compatible.request import ChatRequest, prompt_of
+from gateway.http.compatible.request import CompletionRequest, prompt_of
 from gateway.http.errors import ErrorBody, Refusal
 from gateway.http.naming import agent_named, model_named
 from gateway.wiring import Wiring
@@ -61,13 +62,13 @@ def routes(gateway: Gateway) -> APIRouter:
         raise Refusal(404, "GET /v1/models does not list that.", code="model_not_found")
 
     @router.post("/chat/completions", response_model=ChatCompletion, responses=STREAMS)
-    async def complete_chat(body: ChatRequest, request: Request) -> ChatCompletion | Response:
+    async def complete_chat(body: CompletionRequest, request: Request) -> ChatCompletion | Response:
         """Run one turn of an agent, in a session that is made of `messages` and is not kept."""
         body.check()
         await gateway.started.wait()
         wiring, created = gateway.wiring, int(gateway.clock())
         call, prompt = await _call(body, wiring), await prompt_of(body, wiring.calls.media)
-        listener = Listener() if body.stream else None
+        listener = Listener(Cutter(body.stop)) if body.stream else None
         try:
             pending = wiring.calls.completions.begin(
                 prompt, call, listener, partial(_hung_up, request)
@@ -76,7 +77,7 @@ def routes(gateway: Gateway) -> APIRouter:
             message = "Too many completions are open. Send fewer at once."
             raise Refusal(429, message, headers={"Retry-After": "5"}) from None
         if listener is None:
-            return completion_of(await answered(pending), created)
+            return completion_of(await answered(pending), created, body.stop)
 
         # Until the first words, a failure can still have a status of its own.
         pending.outcome.add_done_callback(lambda _: listener.changed.set())
@@ -93,7 +94,7 @@ def routes(gateway: Gateway) -> APIRouter:
     return router
 
 
-async def _call(body: ChatRequest, wiring: Wiring) -> Call:
+async def _call(body: CompletionRequest, wiring: Wiring) -> Call:
     name, agent, settings = body.model, None, {}
     is_agent = name in wiring.tools.delegation.roster.names
     if name.startswith(AGENT) or (is_agent and name not in wiring.models.catalog.aliases):
