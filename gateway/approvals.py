@@ -15,6 +15,7 @@ from gateway.courier import Courier
 from gateway.facts import Person, Route, has_read_outside_content
 from gateway.people import People
 from gateway.turn import Turn
+from gateway.visible import visible as visible
 from sessions.approvals import Approval, Approvals
 from sessions.envelope import Address, Button, Errand
 from sessions.messages import ToolCall
@@ -119,11 +120,6 @@ class ApprovalDesk:
             self.clock() + self.minutes * 60,
             has_read_outside_content(turn),
         )
-
-
-def visible(text: str) -> str:
-    """Spell out the characters that could hide or reorder what an owner reads."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def readable(arguments: str) -> str:

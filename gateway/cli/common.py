@@ -17,8 +17,3 @@ def complete(work: Coroutine[Any, Any, bool]) -> None:
     """Run it, and exit with a failure unless it says that all went well."""
     if not uvloop.run(work):
         raise typer.Exit(1)
-
-
-def printable(text: str) -> str:
-    """Others' words must not drive the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

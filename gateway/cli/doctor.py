@@ -9,7 +9,7 @@ import typer
 from config.home import Home
 from gateway.checks.doctor import examine
 from gateway.checks.findings import Finding
-from gateway.cli.common import printable
+from gateway.visible import visible
 
 MARKS = {"ok": ("ok  ", "green"), "warning": ("WARN", "yellow"), "failure": ("FAIL", "red")}
 
@@ -32,5 +32,5 @@ async def run_doctor(home: Home, as_json: bool) -> bool:
 def _show(finding: Finding) -> None:
     mark, colour = MARKS[finding.level]
     words = f"{finding.topic}: {finding.text}" + (f"\nFix: {finding.fix}" if finding.fix else "")
-    indented = textwrap.indent(printable(words), " " * 6).lstrip()
+    indented = textwrap.indent(visible(words), " " * 6).lstrip()
     typer.echo(f"{typer.style(mark, fg=colour)}  {indented}")

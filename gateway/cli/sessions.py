@@ -11,7 +11,7 @@ import orjson
 
 from config.errors import SetupError
 from config.home import Home
-from gateway.cli.common import printable
+from gateway.visible import visible
 from sessions.database import Database
 from sessions.envelope import well_formed
 from sessions.listing import Listed, Listing
@@ -47,12 +47,12 @@ async def show_session(home: Home, key: str, everything: bool, as_json: bool) ->
         conversations = [{"number": number, "lines": lines} for number, lines in shown.items()]
         _print_json({"session": session, "conversations": conversations})
         return True
-    print(printable(session.key))
+    print(visible(session.key))
     for number, lines in shown.items():
         print(f"\nConversation {number} of {len(numbered)}")
         for line in lines:
             print(f"\n{_time(line.at)}  {_heading(line)}")
-            print(indent(printable(line.text.expandtabs()), "    "))
+            print(indent(visible(line.text.expandtabs()), "    "))
     return True
 
 
@@ -96,7 +96,7 @@ async def delete_session(
     if as_json:
         _print_json({"deleted": key})
     else:
-        print(f"Deleted {printable(key)}.")
+        print(f"Deleted {visible(key)}.")
     return True
 
 
@@ -114,22 +114,22 @@ async def _find(listing: Listing, key: str, *, exactly: bool = False) -> Listed:
     alike = await listing.named(key, MOST_SUGGESTED)
     if len(alike) == 1 and not exactly:
         return alike[0]
-    keys = "".join(f"\n  {printable(each.key)}" for each in alike)
+    keys = "".join(f"\n  {visible(each.key)}" for each in alike)
     way_out = f"Give the whole key, such as:{keys}" if alike else "See `tidegate sessions list`."
     raise SetupError(f"No session has the key {key!a}. {way_out}")
 
 
 def _print_table(sessions: list[Listed]) -> None:
-    names = [(printable(each.key), printable(each.person or "-")) for each in sessions]
+    names = [(visible(each.key), visible(each.person or "-")) for each in sessions]
     keys, people = (max(map(len, column)) for column in zip(*names, strict=True))
     for (key, person), session in zip(names, sessions, strict=True):
-        words = printable(session.preview[:60])
+        words = visible(session.preview[:60])
         print(f"{_time(session.active)}  {key:{keys}}  {person:{people}}  {words}".rstrip())
 
 
 def _heading(line: Line) -> str:
     images = f" with {line.images} images" if line.images else ""
-    return printable(f"{line.kind}{f' ({line.name})' if line.name else ''}{images}")
+    return visible(f"{line.kind}{f' ({line.name})' if line.name else ''}{images}")
 
 
 def _time(at: float) -> str:

@@ -14,8 +14,8 @@ from config.errors import SetupError
 from config.home import Home
 from config.network import is_known_host
 from config.settings import BUILT_IN_CHANNELS
-from gateway.cli.common import printable
 from gateway.cli.remote import call_daemon
+from gateway.visible import visible
 from sessions.lock import Holder, holder_of, is_held
 
 PATIENCE_S = 10
@@ -41,7 +41,7 @@ async def show_status(home: Home, as_json: bool) -> bool:
     if as_json:
         print(orjson.dumps(status, option=orjson.OPT_INDENT_2).decode())
     else:
-        print(printable("\n".join(_lines(status))))
+        print(visible("\n".join(_lines(status))))
     return bool(status["running"])
 
 

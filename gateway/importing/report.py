@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from config.secrets import Secrets
+from gateway.visible import visible
 
 LONGEST_LINE = 500
 
@@ -38,7 +39,7 @@ class Report:
         for title, items in sections.items():
             if items:
                 yield f"{title}:"
-                yield from (f"  {_printable(mask(item))}" for item in items)
+                yield from (f"  {_one_line(mask(item))}" for item in items)
                 yield ""
         if self.earlier:
             yield f"Left as they are, since an earlier run carried them over: {self.earlier} items."
@@ -48,6 +49,6 @@ class Report:
             yield "Stop OpenClaw before you start Tidegate, or both will answer."
 
 
-def _printable(text: str) -> str:
-    """Names come from the source, and must not drive the terminal."""
-    return "".join(char if char.isprintable() else "?" for char in text[:LONGEST_LINE])
+def _one_line(item: str) -> str:
+    """Names come from the source, and must not pass for lines of the report."""
+    return visible(item[:LONGEST_LINE].replace("\n", " "))

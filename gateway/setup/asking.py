@@ -8,7 +8,7 @@ import typer
 
 from config.errors import SetupError
 from gateway.checks.findings import Finding
-from gateway.cli.common import printable
+from gateway.visible import visible
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Dialogue:
     _hinted: set[str] = field(default_factory=set)
 
     def say(self, text: str) -> None:
-        typer.echo(printable(text))
+        typer.echo(visible(text))
 
     def hint(self, text: str) -> None:
         """Help with the next question, the first time that it is asked."""
@@ -87,7 +87,7 @@ class Dialogue:
             except SetupError as error:
                 if not self.has_person:
                     raise
-                typer.secho(printable(str(error)), fg="red")
+                typer.secho(visible(str(error)), fg="red")
                 again = True
 
     def accept(self, finding: Finding, flags: str) -> None:
@@ -95,4 +95,4 @@ class Dialogue:
         if finding.level == "failure":
             advice = "" if self.has_person else f" Check {flags}. Nothing was changed."
             raise SetupError(finding.text + advice)
-        typer.secho(printable(finding.text), fg="green" if finding.level == "ok" else "yellow")
+        typer.secho(visible(finding.text), fg="green" if finding.level == "ok" else "yellow")
