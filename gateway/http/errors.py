@@ -12,6 +12,8 @@ from sessions.envelope import well_formed
 
 COMPATIBLE = "/v1/"
 MOST_PROBLEMS = 10
+NO_SUCH_ROUTE = "Of OpenAI's routes, only POST /v1/chat/completions and GET /v1/models are here."
+NOT_JSON = "Send JSON, with the header `Content-Type: application/json`"
 TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
@@ -56,7 +58,10 @@ def as_json(error: HTTPException, path: str) -> JSONResponse:
 def add_to(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> JSONResponse:
-        return as_json(error, request.scope["path"])
+        path = request.scope["path"]
+        if path.startswith(COMPATIBLE) and "route" not in request.scope:
+            error = Refusal(error.status_code, NO_SUCH_ROUTE, code="unknown_url")
+        return as_json(error, path)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
@@ -64,7 +69,7 @@ def add_to(app: FastAPI) -> None:
         problems = [
             {
                 "loc": [well_formed(part) if isinstance(part, str) else part for part in e["loc"]],
-                "msg": well_formed(e["msg"]),
+                "msg": NOT_JSON if isinstance(e.get("input"), bytes) else well_formed(e["msg"]),
                 "type": e["type"],
             }
             for e in error.errors()[:MOST_PROBLEMS]
@@ -73,6 +78,6 @@ def add_to(app: FastAPI) -> None:
             return JSONResponse({"detail": problems}, 422)
         first = problems[0]
         param = "" if first["type"] == "json_invalid" else ".".join(map(str, first["loc"][1:]))
-        where = f"`{param}`" if param else "The body, which must be sent as application/json"
+        where = f"`{param}`" if param else "The body"
         refusal = Refusal(400, f"{where}: {first['msg']}.", param=param or None)
         return as_json(refusal, request.scope["path"])

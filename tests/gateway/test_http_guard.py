@@ -8,7 +8,7 @@ import pytest
 from tests.harness import SERVER_TOKEN
 
 BEARER = {"Authorization": f"Bearer {SERVER_TOKEN}"}
-PRIVATE = "/api/openapi.json"
+PRIVATE = "/api/jobs"
 NEED_NO_TOKEN = {"/healthz", "/readyz", "/login", "/hooks/channels/{name}"}
 HANDSHAKE = {
     "Connection": "Upgrade",
@@ -43,8 +43,9 @@ def sending(cookie, **more):
 
 async def test_every_route_but_the_listed_ones_refuses_a_missing_token(world, http):
     paths = world.app.openapi()["paths"]
-    assert paths.keys() >= NEED_NO_TOKEN
-    unlisted = {path: ["get"] for path in ("/", "/metrics", PRIVATE, "/nothing", "/healthz/x")}
+    assert paths.keys() >= {*NEED_NO_TOKEN, "/metrics"}
+    others = ("/", "/static/app.js", "/api/openapi.json", "/nothing", "/healthz/x")
+    unlisted = {path: ["get"] for path in others}
     through_a_proxy = {"X-Forwarded-For": "127.0.0.1", "X-Real-IP": "127.0.0.1"}
     for path, methods in (unlisted | paths).items():
         for method in methods if path not in NEED_NO_TOKEN else ():
@@ -54,9 +55,8 @@ async def test_every_route_but_the_listed_ones_refuses_a_missing_token(world, ht
     assert await status(http, "/", headers={"Accept": "text/html"}) == 303
 
 
-@pytest.mark.parametrize(
-    ("headers", "expected"),
-    [
+async def test_host_and_origin_are_checked_even_with_the_token(http):
+    for headers, expected in [
         ({"Host": "rebound.example"}, 403),
         ({"Host": "localhost.rebound.example"}, 403),
         ({"Origin": "https://other.example"}, 403),
@@ -67,10 +67,8 @@ async def test_every_route_but_the_listed_ones_refuses_a_missing_token(world, ht
         ({"Host": "[::1]:9"}, 200),
         ({"Host": "BOT.example", "Origin": "https://bot.example"}, 200),
         ({"Origin": "https://bot.example"}, 200),
-    ],
-)
-async def test_host_and_origin_are_checked_even_with_the_token(http, headers, expected):
-    assert await status(http, headers=BEARER | headers) == expected
+    ]:
+        assert await status(http, headers=BEARER | headers) == expected, headers
 
 
 async def test_a_link_signs_one_browser_in_once_and_within_the_hour(world, http):

@@ -112,11 +112,21 @@ async def test_an_owner_is_asked_in_their_chat_and_the_same_agent_goes_on(world)
     assert "Paid." in texts(world.model.requests[-1], "assistant")
 
 
-async def test_the_openapi_document_says_which_routes_take_the_token(world):
+async def test_a_caller_is_told_of_the_token_the_content_type_and_the_routes(world):
     await serving(world)
+    for path, status, hint in [
+        ("/api/turns", 422, "Content-Type: application/json"),
+        ("/v1/chat/completions", 400, "Content-Type: application/json"),
+        ("/v1/responses", 404, "POST /v1/chat/completions"),
+    ]:
+        async with calling(world, "POST", path, data='{"text": "Hi"}') as response:
+            assert response.status == status and hint in await response.text()
+
     async with calling(world, "GET", "/api/openapi.json") as response:
         document = await response.json()
     paths = document["paths"]
+    # Two models of one name would each be named for its module, also in a generated client.
+    assert not [name for name in document["components"]["schemas"] if "__" in name]
     assert document["components"]["securitySchemes"]["bearer"]["scheme"] == "bearer"
     assert document["security"] == [{"bearer": []}] and paths["/healthz"]["get"]["security"] == []
     for path in ("/api/turns", "/v1/chat/completions"):

@@ -28,7 +28,7 @@ class SessionPage(BaseModel):
     """The `cursor` of the next page."""
 
 
-class Said(BaseModel):
+class Passage(BaseModel):
     key: str
     conversation: int
     turn: str
@@ -39,7 +39,7 @@ class Said(BaseModel):
 
 class Found(BaseModel):
     sessions: list[Listed]
-    said: list[Said]
+    said: list[Passage]
     unsearched: int
     """Transcripts that are not indexed yet. Asking again gets further."""
 
@@ -77,7 +77,7 @@ def routes(gateway: Gateway) -> APIRouter:
             if transcript in (transcripts := storage.sessions.transcripts(key)):
                 number = transcripts.index(transcript) + 1
                 said.append(
-                    Said(
+                    Passage(
                         key=key,
                         conversation=number,
                         turn=hit.origin,
