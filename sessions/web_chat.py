@@ -72,11 +72,15 @@ class WebChat:
         return [_message(*row) for row in reversed(await self.database.execute(sql, chat, seq))]
 
     async def titles(self) -> list[WebChatTitle]:
-        """The chats that were last used, each with its first words."""
+        """The chats that were last used, each with its first words, if possible not a command."""
         rows = await self.database.execute(
             f"SELECT chats.chat, substr(text, 1, {LONGEST_TITLE}) FROM ("
             "  SELECT chat, min(seq) AS first, max(seq) AS last FROM web_messages GROUP BY chat"
-            f") AS chats JOIN web_messages ON seq = first ORDER BY last DESC LIMIT {MOST_CHATS}"
+            f" ORDER BY last DESC LIMIT {MOST_CHATS}"
+            ") AS chats JOIN web_messages ON seq = coalesce(("
+            "  SELECT min(seq) FROM web_messages"
+            "  WHERE chat = chats.chat AND kind = 'question' AND text NOT LIKE '/%'"
+            "), first) ORDER BY last DESC"
         )
         return [WebChatTitle(*row) for row in rows]
 

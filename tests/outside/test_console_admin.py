@@ -3,6 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
+from gateway.reloading import Reloader, stamps_of
 from sessions.messages import UserMessage
 from tests import plugins
 from tests.gateway.scheduling import PRICED, quiet, rows
@@ -178,6 +179,23 @@ async def test_what_waits_for_an_owner_is_settled_from_the_health_page(world, wi
         await quiet(world)
         assert plugins.events(world, MEMBER) == ["pay <b>ada</b>"] and world.shows()[-1] == LONG
         assert rows(world, "SELECT sender FROM paired") == [(f"telegram:{STRANGER}",)]
+
+        for whom, verdict in (("bo", "Deny"), ("cy", "Approve always")):
+            await chat(world, "pay", [ToolCall("pay", {"whom": whom})], chat=MEMBER)
+            await press(page, verdict)
+            await shows(page, "No approval, pairing request or undelivered reply is waiting")
+            await quiet(world)
+        await chat(world, "again", [ToolCall("pay", {"whom": "cy"})], chat=MEMBER)
+        assert plugins.events(world, MEMBER)[1:] == ["pay cy", "pay cy"]
+
+        reloader = Reloader(world.gateway, world.home, stamps_of(world.home))
+        world.configure(timezone=HOSTILE)
+        await reloader.reload()
+        await shows(page, "The last edit was not applied", "timezone")
+        world.configure(timezone="UTC", telemetry={"log_format": "json"})
+        await reloader.reload()
+        await shows(page, "These need a restart: telemetry")
+        await expect(page.locator("main")).not_to_contain_text("was not applied")
 
         await world.stop()
         await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")

@@ -39,6 +39,14 @@ async def test_the_token_or_a_link_logs_in_until_logging_out(world):
         await page.keyboard.press("Enter")
         await expect(page).to_have_url(f"{url}/#/chat/asked-for")
 
+        await expect(page.get_by_text("Ask anything")).to_be_visible()
+        await page.context.clear_cookies()  # As when the login has run out.
+        await say(page, "Still there")
+        await page.get_by_label("Token").fill(SERVER_TOKEN)
+        await page.keyboard.press("Enter")
+        await expect(page).to_have_url(f"{url}/#/chat/asked-for")
+        await expect(page.get_by_role("textbox", name="Message")).to_have_value("Still there")
+
         link = await world.credentials.link(url)
         await page.get_by_role("button", name="Log out").click()
         await expect(page.get_by_label("Token")).to_be_visible()
@@ -96,10 +104,60 @@ async def test_pickers_files_stop_and_approvals(world):
         await expect(page.get_by_role("log")).to_contain_text("Stopped.")
         await expect(page.get_by_role("button", name="Stop")).to_be_hidden()
 
-        world.model.script += [[ToolCall("pay", {"whom": "ada"})], "Paid."]
+        world.model.script += [[ToolCall("pay", {"whom": "ada"})], "Not paid."]
         await say(page, "Pay")
-        await page.get_by_role("button", name="Once").click()
+        await page.get_by_role("button", name="Deny").click()
+        await expect(page.get_by_role("article").last).to_contain_text("Not paid.")
+        world.model.script += [[ToolCall("pay", {"whom": "ada"})], "Paid."]
+        await say(page, "Pay after all")
+        await expect(page.get_by_role("button", name="Once")).to_have_count(2)
+        await page.get_by_role("button", name="Once").last.click()
         await expect(page.get_by_role("article").last).to_contain_text("Paid.")
+
+        await page.reload()
+        await expect(page.get_by_label("Chats")).to_have_text("What is this?")
+        await page.get_by_role("article").filter(has_text="after all").get_by_text("Trace").click()
+        await expect(page.locator(".call summary code")).to_have_text(["acme/small", "pay"])
+
+
+async def test_a_hidden_tab_holds_no_connection_and_catches_up_when_it_is_shown(world):
+    set_hidden = """(value) => {
+        Object.defineProperty(document, "hidden", { value, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    await world.start()
+    async with open_console(world) as page:
+        async with page.expect_request(lambda request: "seen=" in request.url):
+            await page.reload()
+        async with page.expect_event("requestfailed"):
+            await page.evaluate(set_hidden, True)
+        await world.gateway.courier.post(Address("web", "main"), "ebb", Block("Ebb."))
+        await world.idle()
+        await expect(page.get_by_role("article")).to_have_count(0)
+        await page.evaluate(set_hidden, False)
+        await expect(page.get_by_role("article")).to_contain_text("Ebb.")
+        await expect(page.get_by_text("Reconnecting")).to_be_hidden()
+
+
+async def test_a_message_whose_receipt_was_lost_runs_once_even_after_a_reload(world):
+    async def lose_the_receipt(route):
+        await route.fetch()
+        await route.abort()
+
+    await world.start()
+    async with open_console(world) as page:
+        await page.route("**/messages", lose_the_receipt, times=1)
+        await say(page, "Order it")
+        await expect(page.locator("#toasts")).to_contain_text("cannot be reached")
+        await page.reload()
+        box = page.get_by_role("textbox", name="Message")
+        await expect(box).to_have_value("Order it")
+        await box.press("Enter")
+        await expect(box).to_have_value("")
+        await world.idle()
+        assert len(world.model.requests) == 1
+        await say(page, "Order it")
+        await world.requests(2)
 
 
 async def test_a_message_outlasts_an_outage_and_long_histories_are_paged(world):

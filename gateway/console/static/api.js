@@ -17,7 +17,7 @@ export async function call(method, url, { body, query, signal } = {}) {
   const response = await fetch(url + search, request).catch((error) => {
     throw signal?.aborted ? error : new Error("Tidegate cannot be reached. Is it running?");
   });
-  if (response.status === 401) location.assign("/login");
+  if (response.status === 401) location.assign(`/login${location.hash}`);
   const isJson = response.headers.get("Content-Type")?.includes("json");
   const answer = isJson && response.status !== 204 ? await response.json() : null;
   if (!response.ok) throw new Error(reasonIn(answer) ?? `Tidegate answered ${response.status}.`);

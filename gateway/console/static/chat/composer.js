@@ -16,7 +16,6 @@ export class Composer {
   #chat;
   #onSent;
   #uploads = new Map(); // From each file's chip to the promise of its id.
-  #attempt = null;
   #sending = Promise.resolve();
   #chips = h("div.row", { hidden: true });
   #text = h("textarea", { rows: 1, "aria-label": "Message", placeholder: "Message, or /help" });
@@ -94,9 +93,12 @@ export class Composer {
     const files = await Promise.all(this.#uploads.values());
     if (!text.trim() && files.length === 0) return;
     const content = JSON.stringify([text, files]);
-    if (this.#attempt?.content !== content) this.#attempt = { content, id: newId() };
-    await say(this.#chat, text, files, this.#attempt.id);
-    this.#attempt = null;
+    const key = `attempt ${this.#chat}`; // Like the text, it outlasts a reload.
+    const earlier = JSON.parse(sessionStorage[key] ?? "{}");
+    const id = earlier.content === content ? earlier.id : newId();
+    sessionStorage[key] = JSON.stringify({ content, id });
+    await say(this.#chat, text, files, id);
+    delete sessionStorage[key];
     const now = this.#text.value;
     this.#write(now.startsWith(text) ? now.slice(text.length) : now);
     for (const chip of chips) this.#detach(chip);

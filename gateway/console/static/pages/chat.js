@@ -37,14 +37,20 @@ export async function show(main, [chat = localStorage.chat ?? "main"], signal) {
     first = state.first;
   }
 
+  // A browser has six connections to a host, so tabs that wait unseen would block the others.
+  let following = null;
   async function follow(seen) {
-    while (!signal.aborted) {
+    following?.abort();
+    following = new AbortController();
+    const either = AbortSignal.any([signal, following.signal]);
+    while (!either.aborted && !document.hidden) {
       try {
-        const news = await get(url, { query: { after: history.last, seen }, signal });
+        const news = await get(url, { query: { after: history.last, seen }, signal: either });
         draw(news);
         seen = news.version;
         offline.hidden = true;
       } catch {
+        if (either.aborted) return;
         seen = null;
         offline.hidden = false;
         await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
@@ -54,6 +60,7 @@ export async function show(main, [chat = localStorage.chat ?? "main"], signal) {
 
   draw(news);
   follow(news.version);
+  document.addEventListener("visibilitychange", () => follow(null), { signal });
 }
 
 function open(chat) {
