@@ -43,6 +43,11 @@ export function readKey(key) {
   return { agent, name: kind ? name : key, sort };
 }
 
+/** Whose session it is. The owner's chats here and over the API are told apart by their place. */
+export function titleOf({ key, person }) {
+  return person && person !== "terminal:owner" ? person : readKey(key).name;
+}
+
 /** Asks before something that cannot be undone. Resolves to whether to go on. */
 export function confirmed(question, consequence, verb) {
   const dialog = h(

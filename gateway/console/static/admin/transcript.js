@@ -4,7 +4,7 @@ import { call, get, path } from "../api.js";
 import { action, badge, empty, fill, h, heading, toast } from "../dom.js";
 import { duration, when } from "../format.js";
 import { turnsOf } from "./lines.js";
-import { confirmed, count, facts, money, readKey, section } from "./parts.js";
+import { confirmed, count, facts, money, section, titleOf } from "./parts.js";
 
 const PAGES_TO_FIND_A_TURN = 20;
 const FEW_TURNS = 4;
@@ -58,7 +58,7 @@ export async function showTranscript(main, [key, conversation, wanted], signal) 
     main,
     h("a.back", { href: "#/sessions" }, "All sessions"),
     heading(
-      page.session.person ?? readKey(key).name,
+      titleOf(page.session),
       toEnd,
       action("Delete", remove, { class: "danger" }),
     ),

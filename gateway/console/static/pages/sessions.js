@@ -1,6 +1,6 @@
 // The list of sessions, and search. `#/sessions/KEY/CONVERSATION/TURN` opens a transcript.
 
-import { count, facts, readKey, section } from "../admin/parts.js";
+import { count, facts, readKey, section, titleOf } from "../admin/parts.js";
 import { showTranscript } from "../admin/transcript.js";
 import { get, path } from "../api.js";
 import { action, badge, empty, fill, h, heading, reporting } from "../dom.js";
@@ -88,16 +88,17 @@ async function search(results, q, signal) {
 
 function sessionLink({ key, person, preview, active, failed }) {
   const { agent, name, sort } = readKey(key);
+  const title = titleOf({ key, person });
   const about = h(
     "div.about",
     h(
       "div.row",
-      h("strong", person ?? name),
+      h("strong", title),
       sort && badge(sort),
       failed && badge("last turn failed", "bad"),
     ),
     h("p.one-line", preview || h("span.muted", "No messages")),
-    facts(person && person !== name && name, agent && `agent ${agent}`, when(active)),
+    facts(title !== name && name, agent && `agent ${agent}`, when(active)),
   );
   return h("li", h("a.item", { href: path`#/sessions/${key}` }, about));
 }
