@@ -10,7 +10,14 @@ from gateway.importing.branches import active_branch, chapters
 from gateway.importing.ledger import Ledger
 from gateway.importing.models import THINKING
 from gateway.importing.people import Audience, Reach
-from gateway.importing.places import Place, channel_name, direct_place, place_of
+from gateway.importing.places import (
+    Place,
+    channel_name,
+    direct_place,
+    origin_of,
+    place_of,
+    sole_place,
+)
 from gateway.importing.planning import QUEUE_MODES
 from gateway.importing.providers import provider_name
 from gateway.importing.report import Unfit
@@ -49,13 +56,13 @@ class Conversations:
         has_unknown = heard.pop("", None) is not None
         names = {self.audience.name_of(sender) for sender in heard}
         if place is None:
-            origin = stored.entry["delivery"]["origin"].otherwise(stored.entry["origin"])
-            if (last := origin["from"].text).partition(":")[0] in PLATFORMS:
+            if (last := origin_of(stored.entry)["from"].text).partition(":")[0] in PLATFORMS:
                 names.add(self.audience.name_of(last))
-            if sole := self.audience.sole(agent):
-                place = direct_place(sole)
-            elif heard and len(names) == 1 and not has_unknown:
-                place = direct_place(self._reach(agent, next(iter(heard.values()))))
+            sole = self.audience.sole(agent)
+            if not sole and heard and len(names) == 1 and not has_unknown:
+                sole = self._reach(agent, next(iter(heard.values())))
+            if sole:
+                place = sole_place(sole, stored.entry, self.audience)
         if place and (not place.sender or names <= {self.audience.name_of(place.sender)}):
             yield place, parts, stored.entry
             return
@@ -108,11 +115,22 @@ class Conversations:
             if stored.is_current and session.header.id != current:
                 how = "the chat has a newer one, so this is history that `recall` can search"
                 self.source.report.change(f"the conversation {stored.key}", how)
-        if not place.is_exact and self.audience.settings.sessions.dm_scope != "person":
-            how = "its chat's id is unknown, so it is history that `recall` can search"
+        if how := self._why_it_ends(place):
             self.source.report.change(f"the conversation {key}", how)
         self.ledger.add(item)
         self.source.report.carried.append(f"the conversation {key}, with {count} entries")
+
+    def _why_it_ends(self, place: Place) -> str:
+        """Empty if the chat's next message continues it."""
+        settings, address = self.audience.settings, place.address
+        if not place.is_exact and settings.sessions.dm_scope != "person":
+            return "its chat's id is unknown, so it is history that `recall` can search"
+        if (
+            not (place.sender or address.thread)
+            and settings.channels[address.channel].kind == "slack"
+        ):
+            return "a mention there starts a thread without it. `tidegate sessions show` prints it"
+        return ""
 
     def _settings(self, entry: Node) -> dict[str, str | int | None]:
         provider, model = provider_name(entry["providerOverride"].text), entry["modelOverride"].text

@@ -19,6 +19,7 @@ from config.loading import load
 from config.problems import dotted
 from config.settings import Settings
 from gateway.importing.installation import Secret
+from gateway.setup.env_file import with_variable
 from sessions.envelope import well_formed
 from sessions.files import replace_durably
 
@@ -112,9 +113,7 @@ class _Variables:
             name = f"{stem.replace('API_KEYS', 'KEY')}_{number}"
         if name not in self._values:
             self._values[name] = secret
-            quoted = secret.replace("\\", "\\\\").replace("'", "\\'")
-            separator = "\n" if self.text and not self.text.endswith("\n") else ""
-            self.text += f"{separator}{name}='{quoted}'\n"
+            self.text = with_variable(self.text, name, secret)
         return name
 
 

@@ -46,6 +46,23 @@ def direct_place(reach: Reach, chat: str = "", thread: str = "") -> Place:
     return Place(Address(reach.channel, chat or person, thread), reach.sender, bool(chat))
 
 
+def origin_of(entry: Node) -> Node:
+    """Where a session's last message came from."""
+    return entry["delivery"]["origin"].otherwise(entry["origin"])
+
+
+def sole_place(reach: Reach, entry: Node, audience: Audience) -> Place:
+    """The chat of the only person in a session that several chats could have shared."""
+    origin, kind = origin_of(entry), reach.sender.partition(":")[0]
+    account = audience.accounts.find(kind, _account_of(entry))
+    is_theirs = origin["from"].text == reach.sender and account and account.name == reach.channel
+    return direct_place(reach, origin["nativeChannelId"].text if is_theirs else "")
+
+
+def _account_of(entry: Node) -> str:
+    return origin_of(entry)["accountId"].otherwise(entry["lastAccountId"]).text
+
+
 def channel_name(audience: Audience, kind: str, account: str) -> str:
     found = audience.accounts.find(kind, account)
     if found is None or found.name not in audience.settings.channels:
@@ -62,18 +79,16 @@ def place_of(key: str, entry: Node, audience: Audience) -> Place | None:
         if rest.startswith("main:thread:") or entry["chatType"].text in ("group", "channel"):
             raise Unfit("nothing says whose it is")
         raise Unfit("it is no chat, but a run of a job, a hook or a sub-agent")
-    origin = entry["delivery"]["origin"].otherwise(entry["origin"])
     kind, peer, thread = found["kind"] or "", found["peer"], found["thread"] or ""
     is_direct = found["type"] in ("direct", "dm")
     if is_direct and not (kind and user_id(kind, peer)):
         if kind:
             channel_name(audience, kind, "")
         return None  # It goes by a linked name, or by an id that any platform may have.
-    account = found["account"] or origin["accountId"].otherwise(entry["lastAccountId"]).text
-    channel = channel_name(audience, kind, account)
+    channel = channel_name(audience, kind, found["account"] or _account_of(entry))
     if is_direct:
         reach = Reach(f"{kind}:{user_id(kind, peer)}", channel)
-        return direct_place(reach, origin["nativeChannelId"].text, thread)
+        return direct_place(reach, origin_of(entry)["nativeChannelId"].text, thread)
     if kind == "slack":
         peer = peer.upper()
     elif kind == "signal" and entry["groupId"].text.lower() == peer.lower():

@@ -16,6 +16,7 @@ KINDS = {
     *("session", "message", "compaction", "reset", "branch_summary", "custom_message", "leaf"),
     *("custom", "model_change", "thinking_level_change", "label", "session_info"),
 }
+ROLES = {"user", "assistant", "toolResult", "custom", "hookMessage", "bashExecution"}
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,11 @@ def _events(source: Source, key: str, contents: Iterable[object]) -> list[Node]:
         events.append(Node(value if isinstance(value, dict) else None))
     if damaged := sum(not event.given for event in events):
         source.report.leave(f"{damaged} of the entries of {key}", "damaged")
-    if unknown := sum(event.given and event["type"].text not in KINDS for event in events):
+    if unknown := sum(event.given and not _is_known(event) for event in events):
         source.report.leave(f"{unknown} of the entries of {key}", "of an unknown kind")
     return events
+
+
+def _is_known(event: Node) -> bool:
+    kind = event["type"].text
+    return event["message"]["role"].text in ROLES if kind == "message" else kind in KINDS

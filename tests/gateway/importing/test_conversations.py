@@ -132,6 +132,13 @@ async def test_a_transcript_without_ids_is_read_in_order(world, old):
     assert (await sight(world.home))[1:] == ["Kept", "Cut ?"]
 
 
+async def test_a_message_of_an_unknown_role_is_reported(world, old):
+    old.in_file(direct(), chain(said("Hi"), message("critic", "Poor"), answer("Ok")))
+
+    assert f"1 of the entries of {direct()}: of an unknown kind" in await old.run()
+    assert await sight(world.home) == ["Hi", "Ok"]
+
+
 async def test_compressed_entries_are_read(world, old):
     from zstandard import compress
 

@@ -61,6 +61,11 @@ async def jobs_of(home, *people):
         return {each.text: each for each in await storage.jobs.of(people)}
 
 
+async def test_a_name_in_the_source_cannot_drive_the_terminal_or_add_a_line(old):
+    old.configure(**{"odd\x1b[2J\nCarried over": 1})
+    assert r"  odd\x1b[2J Carried over: " in await old.run(dry_run=True)
+
+
 async def test_the_command_keeps_keys_private_and_the_source_as_it_was(world, full):
     before = contents(full.root)
 
