@@ -49,9 +49,14 @@ def read_env_files(env_files: list[Path], faults: list[str]) -> Variables:
         # A folder called .env is somebody's virtual environment.
         if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises when access is denied)
             found += _read_env_file(path, faults, required=False)
-    if named := os.environ.get("TIDEGATE_ENV_FILE", "").strip():
-        found += _read_env_file(Path(named).expanduser(), faults, required=True)
+    if named := named_env_file():
+        found += _read_env_file(named, faults, required=True)
     return layered(found)
+
+
+def named_env_file() -> Path | None:
+    named = os.environ.get("TIDEGATE_ENV_FILE", "").strip()
+    return Path(named).expanduser().absolute() if named else None
 
 
 def read_environment() -> Variables:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +12,7 @@ from config.errors import SetupError
 from config.home import Home
 from config.loading import load
 from config.restarts import as_far_as_possible
+from config.sources import named_env_file
 from config.timing import wait_for
 from gateway.gateway import Gateway, Reloaded
 
@@ -90,7 +90,7 @@ class Reloader:
 def stamps_of(home: Home) -> Stamps:
     """Of the files that settings come from, but for those that are missing or empty. It blocks."""
     config, stamps = home.named_config or home.config, {}
-    named = Path(os.environ.get("TIDEGATE_ENV_FILE", "").strip() or home.env_file)
+    named = named_env_file() or home.env_file
     for path in (config, config.with_name(".env"), home.env_file, named):
         with suppress(OSError):
             if (status := path.expanduser().stat()).st_size:

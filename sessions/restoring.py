@@ -7,7 +7,7 @@ import sqlite3
 import tarfile
 import time
 import zlib
-from contextlib import closing
+from contextlib import ExitStack, closing
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -39,10 +39,13 @@ def restore(root: Path, source: IO[bytes], *, replace: bool) -> tuple[Manifest, 
             _prepare_database(staging / DATABASE, manifest)
         os.sync()
         aside = root / f"replaced-{time.time_ns()}" if earlier else None
-        if aside:
-            aside.mkdir(mode=0o700)
-            _move(earlier, aside)
-        _move(list(staging.iterdir()), root)
+        with ExitStack() as undo:  # Half of a home would start, and lack the rest.
+            if aside:
+                aside.mkdir(mode=0o700)
+                undo.callback(aside.rmdir)
+                _move(earlier, aside, undo)
+            _move(list(staging.iterdir()), root, undo)
+            undo.pop_all()
     finally:
         remove_tree(staging)
     return manifest, aside
@@ -115,9 +118,15 @@ def _prepare_database(path: Path, manifest: Manifest) -> None:
         ) from None
 
 
-def _move(paths: list[Path], folder: Path) -> None:
-    for path in paths:
-        path.rename(folder / path.name)
+def _move(paths: list[Path], folder: Path, undo: ExitStack) -> None:
+    for path in sorted(paths):
+        try:
+            undo.callback(path.rename(folder / path.name).rename, path)
+        except OSError as error:
+            raise SetupError(
+                f"{path} cannot be moved ({error.strerror}), so nothing was changed. If it is "
+                "read-only or mounted on its own, restore into an empty folder instead."
+            ) from None
 
 
 def _stays(name: str) -> bool:

@@ -13,6 +13,7 @@ from agents.workspace import Workspace
 from config.access import in_a_container, is_usable, refusal, remedy
 from config.home import Home
 from config.settings import Settings
+from config.sources import named_env_file
 from gateway.checks.findings import Finding, failure, ok, warning
 
 WORKS = "touch trial && test -e trial"
@@ -66,7 +67,7 @@ def _out_of_reach(home: Home) -> Iterator[Finding]:
 
 def _open_to_others(home: Home) -> Iterator[Finding]:
     config = home.named_config or home.config
-    named = Path(os.environ.get("TIDEGATE_ENV_FILE", "").strip() or home.env_file).expanduser()
+    named = named_env_file() or home.env_file
     others = stat.S_IRWXG | stat.S_IRWXO
     # A config need hold no secret, but whoever can change it can make themselves the owner.
     closed_to = {config: stat.S_IWGRP | stat.S_IWOTH, home.root: others}

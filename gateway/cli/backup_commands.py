@@ -13,6 +13,7 @@ import typer
 from config.access import refusal
 from config.errors import SetupError
 from config.home import Home
+from config.sources import named_env_file
 from gateway.cli.common import complete
 from sessions.lock import is_held, lock_home
 
@@ -23,24 +24,20 @@ STREAM = Path("-")
 
 @app.command()
 def backup(
-    file: Annotated[
-        Path | None, typer.Argument(help="By default tidegate-TIME.tar.gz; - is standard output.")
-    ] = None,
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE", help="Or a folder, for tidegate-TIME.tar.gz; - is standard output."
+        ),
+    ] = ".",
 ) -> None:
     """Write the whole home to one file, keys included. The gateway may be running."""
     from sessions.backup import write_backup
 
-    home, file = Home.from_environment(), file or Path()
+    home = Home.from_environment()
     if not home.root.is_dir():
         raise SetupError(f"There is no home at {home.root}. Set TIDEGATE_HOME to it.")
-    if file.is_dir():
-        file /= f"tidegate-{time.strftime('%Y%m%d-%H%M%S')}.tar.gz"
-    if file == STREAM and sys.stdout.isatty():
-        raise SetupError("A backup is not text. Redirect it to a file.")
-    if file != STREAM and file.exists():
-        raise SetupError(f"{file} exists already. Remove it, or choose another name.")
-    if file != STREAM and file.parent.is_dir() and not os.access(file.parent, os.W_OK):
-        raise SetupError(f"{refusal(file.parent.absolute())} Name a folder that this user owns.")
+    file = _destination(name)
     unfinished = file.with_name(f".{file.name}.{os.getpid()}")
     try:
         with nullcontext(sys.stdout.buffer) if file == STREAM else unfinished.open("xb") as out:
@@ -57,10 +54,28 @@ def backup(
         unfinished.unlink(missing_ok=True)
     for problem in archive.skipped:
         print(f"Left out {problem!a}", file=sys.stderr)
-    print(f"Wrote {archive.files} files to {file}. It holds your keys.", file=sys.stderr)
+    print(f"Wrote {archive.files} files to {file}. Keep it private.", file=sys.stderr)
+    if (named := named_env_file()) and not named.is_relative_to(home.root):
+        print(f"{named} is outside the home, so its keys are not in it.", file=sys.stderr)
     # What a command did to its own workspace should not fail every night's backup.
     if any(not problem.startswith("workspaces/") for problem in archive.skipped):
         raise typer.Exit(1)
+
+
+def _destination(name: str) -> Path:
+    if (file := Path(name)) == STREAM:
+        if sys.stdout.isatty():
+            raise SetupError("A backup is not text. Redirect it to a file.")
+        return STREAM
+    if name.endswith("/") or file.is_dir():
+        file /= f"tidegate-{time.strftime('%Y%m%d-%H%M%S')}.tar.gz"
+    if not file.parent.is_dir():
+        raise SetupError(f"There is no folder {file.parent}. Make it, or name another.")
+    if file.exists():
+        raise SetupError(f"{file} exists already. Remove it, or choose another name.")
+    if not os.access(file.parent, os.W_OK):
+        raise SetupError(f"{refusal(file.parent.absolute())} Name a folder that this user owns.")
+    return file
 
 
 @app.command()

@@ -9,6 +9,7 @@ from pathlib import Path
 from config.access import require_folder
 from config.errors import SetupError
 from config.home import Home
+from config.sources import named_env_file
 from sessions.files import replace_durably
 
 NAME = "tidegate.service"
@@ -55,8 +56,8 @@ def write_unit(home: Home) -> Iterator[str]:
         arguments += ["--config", str(home.named_config.expanduser().absolute())]
     # The path is for CLI backends and MCP servers, which a service would not find otherwise.
     variables = {"TIDEGATE_HOME": str(home.root), "PATH": os.environ.get("PATH", "")}
-    if named := os.environ.get("TIDEGATE_ENV_FILE", "").strip():
-        variables["TIDEGATE_ENV_FILE"] = str(Path(named).expanduser().absolute())
+    if named := named_env_file():
+        variables["TIDEGATE_ENV_FILE"] = str(named)
     unit = UNIT.format(
         command=" ".join(
             [_quoted(str(program)), *(_quoted(a).replace("$", "$$") for a in arguments)]
