@@ -1,5 +1,6 @@
 """What subcommands share."""
 
+import sys
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,5 +16,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 def complete(work: Coroutine[Any, Any, bool]) -> None:
     """Run it, and exit with a failure unless it says that all went well."""
-    if not uvloop.run(work):
+    went_well = uvloop.run(work)
+    sys.stdout.flush()  # Now, since a reader such as `head` that has left is a fault at exit.
+    if not went_well:
         raise typer.Exit(1)

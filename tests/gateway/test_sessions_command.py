@@ -3,9 +3,10 @@
 import asyncio
 import json
 import os
+import subprocess
 
 from sessions.lock import Holder, lock_home
-from tests.harness import MEMBER, OWNER, SERVER_TOKEN
+from tests.harness import COMMAND, MEMBER, OWNER, SERVER_TOKEN
 from tests.standins.model import ToolCall
 
 ANA, BEN = (f"agent:main:telegram:direct:{chat}" for chat in (OWNER, MEMBER))
@@ -41,3 +42,14 @@ async def test_sessions_are_read_and_deleted_with_the_gateway_running_or_stopped
     assert json.loads(deleted.out) == {"deleted": ANA}
     assert world.transcripts() == [] and not world.workspace().exists()
     assert ANA.encode() not in world.home.database.read_bytes()
+
+
+def test_a_reader_that_leaves_early_causes_no_complaint(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as pipe:
+        environment = {"TIDEGATE_HOME": str(tmp_path)}
+        ran = subprocess.run(
+            [COMMAND, "sessions"], env=environment, stdout=pipe, stderr=subprocess.PIPE, timeout=60
+        )
+    assert ran.stderr == b""
