@@ -34,15 +34,15 @@ def load(home: Home, file: Path | None = None, old_keys: OldKeys = OLD_KEYS) -> 
 
 def settings_from(
     data: dict[str, Any],
-    path: Path,
+    source: Path | str,
     from_files: Variables,
     environment: Variables,
     old_keys: OldKeys = OLD_KEYS,
 ) -> Settings:
-    """`data` is what the file at `path` says, and is changed. Raises `SetupError`."""
+    """`data` is what `source` says, and is changed. Raises `SetupError`."""
     variables = layered([*from_files.items(), *environment.items()])
     referenced = referenced_variables(data)
-    problems = Problems(str(path))
+    problems = Problems(str(source))
     rename_keys(data, old_keys, problems)
     apply_overrides(data, variables, referenced, old_keys, problems)
     retire_keys(data, old_keys, problems)

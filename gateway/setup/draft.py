@@ -38,6 +38,7 @@ class Draft:
     from_files: Variables
     secrets: dict[str, str] = field(default_factory=dict)
     """The variables to put in `.env`."""
+    is_edited: bool = False
 
     @classmethod
     def of(cls, home: Home) -> "Draft":
@@ -52,7 +53,9 @@ class Draft:
     def settings(self) -> Settings:
         typed = ((name, Variable(value, name)) for name, value in self.secrets.items())
         environment = layered([*read_environment().items(), *typed])
-        return settings_from(tomllib.loads(self.text), self.path, self.from_files, environment)
+        # The file is not at fault for an answer, and does not have the key that is named.
+        source = "Not saved" if self.is_edited else self.path
+        return settings_from(tomllib.loads(self.text), source, self.from_files, environment)
 
     def variable(self, name: str) -> str | None:
         found = read_environment().get(name) or self.from_files.get(name)
@@ -76,14 +79,14 @@ class Draft:
             document = tomlkit.parse(self.text)
             _put(document, place, value, comment, new_table)
             if _parsed(text := tomlkit.dumps(document)) == wanted:
-                return replace(self, text=text)
+                return replace(self, text=text, is_edited=True)
         raise SetupError(
             f"{self.path} is laid out in a way that setup cannot edit safely. "
             f"Set `{dotted(place)}` there yourself."
         )
 
     def with_variable(self, name: str, value: str) -> "Draft":
-        return replace(self, secrets=self.secrets | {name: value})
+        return replace(self, secrets=self.secrets | {name: value}, is_edited=True)
 
     def with_secret(self, place: Place, usual: str, value: str | None) -> "Draft":
         """The secret in `.env`, and a reference to it at `place`, or first in the list there.

@@ -65,6 +65,10 @@ class ModelStep:
         if again or not name:
             usual = name or current or (names[0] if dialogue.has_person else None)
             flag = "--provider, or set a key such as ANTHROPIC_API_KEY"
+            if current is None:
+                dialogue.hint(
+                    f"With `{NONE}`, a small model is downloaded and run on this machine."
+                )
             name = dialogue.choose("Provider", flag, [*names, OTHER, NONE], usual)
         name = name.strip().lower()
         if name == OTHER:

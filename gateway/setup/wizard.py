@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import typer
 import uvloop
@@ -90,12 +91,23 @@ def _offer_service(home: Home, given: Given, dialogue: Dialogue) -> bool:
 
 def _next_steps(home: Home, *, as_service: bool) -> Iterator[str]:
     config = f" --config {shlex.quote(str(home.named_config))}" if home.named_config else ""
+    program, steps = _program(), {}
     if as_service:
         yield "  systemctl --user daemon-reload && systemctl --user enable --now tidegate"
-        yield "  loginctl enable-linger    keeps it running after you log out"
+        steps["loginctl enable-linger"] = "keeps it running after you log out"
     elif is_held(home):
-        yield "  tidegate status           says whether the running gateway needs a restart"
+        steps[f"{program} status"] = "says whether the running gateway needs a restart"
     else:
-        yield f"  {'tidegate' + config:24}  starts the gateway"
-    yield "  tidegate console          prints a link to the console"
-    yield f"  {'tidegate doctor' + config:24}  checks everything"
+        steps[program + config] = "starts the gateway"
+    steps[f"{program} console"] = "prints a link to the console"
+    steps[f"{program} doctor{config}"] = "checks everything"
+    width = max(map(len, steps))
+    yield from (f"  {command:{width}}  {effect}" for command, effect in steps.items())
+
+
+def _program() -> str:
+    """A clone puts no `tidegate` on the path, and only its script reads its `.env`."""
+    script = Path(sys.prefix).parent / "scripts" / "run"
+    if not script.is_file():
+        return "tidegate"
+    return "scripts/run" if Path("scripts/run").absolute() == script else shlex.quote(str(script))

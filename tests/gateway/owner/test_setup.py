@@ -2,6 +2,7 @@ import asyncio
 import json
 import re
 import stat
+import sys
 import tomllib
 
 import pytest
@@ -61,7 +62,7 @@ async def test_flags_alone_lead_to_an_owned_bot_that_answers(world, tidegate, se
         ((), {"TELEGRAM_BOT_TOKEN": ""}, "give --bot-token, or set TELEGRAM_BOT_TOKEN"),
         (("--daily-cap", "2"), {}, "--prices"),
         (("--daily-cap", "2,50"), {}, "such as 5 or 2.50"),
-        (("--owner", "@ana"), {}, "is a username"),
+        (("--owner", "@ana"), {}, "Not saved: people.owner.ids[0]: is a username"),
     ],
 )
 async def test_an_answer_that_fails_is_named_and_nothing_is_written(
@@ -107,6 +108,16 @@ home = {{ kind = "telegram", token = "1:old", api_url = "{world.telegram.url}", 
     assert "needs no change" in (await tidegate(*flags)).out
     (copy,) = world.home.root.glob("before-setup-*")
     assert ((copy / "config.toml").read_bytes(), (copy / ".env").read_text()) == (before, env)
+
+
+async def test_in_a_clone_the_next_steps_name_its_script(setup, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / ".venv"))
+    monkeypatch.chdir(tmp_path)
+    assert "\n  tidegate doctor " in (await setup()).out
+
+    (tmp_path / "scripts").mkdir()
+    (tmp_path / "scripts/run").touch()
+    assert "\n  scripts/run doctor " in (await setup()).out
 
 
 async def test_a_saved_key_that_the_environment_outranks_is_pointed_out(world, setup):
