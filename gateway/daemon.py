@@ -91,6 +91,7 @@ async def _run(gateway: Gateway, settings: Settings, home: Home, chat: Foregroun
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, front.cancel)
     await asyncio.wait([front, back], return_when=asyncio.FIRST_COMPLETED)
+    gateway.storage.outage.give_up()
     front.cancel()
     back.cancel()
     await asyncio.wait([front, back])
@@ -165,6 +166,7 @@ async def http_server(app: FastAPI, listener: socket.socket) -> AsyncIterator[No
         app,
         proxy_headers=False,  # Or any local client could claim a new address for each guess.
         lifespan="off",
+        ws="none",
         log_config=None,
         access_log=False,
         timeout_graceful_shutdown=3,

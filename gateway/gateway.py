@@ -64,6 +64,7 @@ class Gateway:
 
     async def run(self) -> None:
         """Take up what was left open, and then receive until cancelled."""
+        self.storage.outage.be_patient()
         await self.courier.resume()
         for provider in self.wiring.models.providers.values():
             await provider.start()

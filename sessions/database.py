@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from config.errors import SetupError
+from sessions.outage import Outage
 from sessions.schema import MIGRATIONS
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ class Database:
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._connection = connection
         self._path = path
+        self.outage = Outage(path.parent)
         self._reader = ThreadPoolExecutor(1, "search")
         self._thread = ThreadPoolExecutor(1, "database")
         self._waiting: list[tuple[Job[Any], asyncio.Future[Any]]] = []
@@ -81,11 +83,9 @@ class Database:
         self._thread.shutdown()
 
     async def _drain(self) -> None:
-        loop = asyncio.get_running_loop()
         while self._waiting:
             batch, self._waiting = self._waiting, []
-            jobs = [job for job, _ in batch]
-            outcomes = await loop.run_in_executor(self._thread, self._commit, jobs)
+            outcomes = await self._outcomes([job for job, _ in batch])
             for (_, future), outcome in zip(batch, outcomes, strict=True):
                 if future.cancelled():
                     continue
@@ -95,17 +95,23 @@ class Database:
                     future.set_result(outcome)
         self._draining = None
 
-    def _commit(self, jobs: Sequence[Job[Any]]) -> list[object]:
+    async def _outcomes(self, jobs: Sequence[Job[Any]]) -> list[object]:
         """Each job's result, or the exception that it raised."""
+        loop = asyncio.get_running_loop()
         try:
-            with self._connection as db:
-                db.execute("BEGIN IMMEDIATE")
-                return [job(db) for job in jobs]
+            return await self.outage.outlast(
+                lambda: loop.run_in_executor(self._thread, self._commit, jobs)
+            )
         except Exception as error:
             if len(jobs) == 1:
                 return [error]
         # One at a time, so that a bad job fails alone.
-        return [self._commit([job])[0] for job in jobs]
+        return [(await self._outcomes([job]))[0] for job in jobs]
+
+    def _commit(self, jobs: Sequence[Job[Any]]) -> list[object]:
+        with self._connection as db:
+            db.execute("BEGIN IMMEDIATE")
+            return [job(db) for job in jobs]
 
 
 def scrub(db: sqlite3.Connection) -> None:

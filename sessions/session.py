@@ -3,10 +3,12 @@
 import asyncio
 import uuid
 from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from sessions.messages import Entry, SettingChange
+from sessions.outage import Outage
 from sessions.transcript import Transcript
 from sessions.transcript_file import Contents, Header, TranscriptFile
 
@@ -35,7 +37,13 @@ class Session:
     """Shared by all turns of one session key. It has no file until something is appended."""
 
     def __init__(
-        self, folder: Path, header: Header, on_write: Callable[["Session"], None], *, stored: bool
+        self,
+        folder: Path,
+        header: Header,
+        outage: Outage,
+        on_write: Callable[["Session"], None],
+        *,
+        stored: bool,
     ) -> None:
         self.header = header
         self.is_throwaway = False
@@ -44,6 +52,7 @@ class Session:
         self.damaged_lines: list[int] = []
         self._folder = folder
         self._file = TranscriptFile(folder, header.id)
+        self._outage = outage
         self._on_write = on_write
         self._loaded = not stored
         self._lock = asyncio.Lock()
@@ -66,7 +75,7 @@ class Session:
 
     async def reset(self, cause: str, now: float) -> None:
         """Close the transcript and begin another with the same settings, once per `cause`."""
-        await self._exclusively(lambda: self._reset(cause, now))
+        await self._exclusively(partial(self._reset, new_id(), cause, now))
 
     async def abandon(self, now: float) -> None:
         """Let go of the transcript, and be as a session that was never written to."""
@@ -87,7 +96,7 @@ class Session:
         # A thread cannot be cancelled, so the change runs to its end: otherwise a `/stop`
         # would leave on disk what is not in memory.
         await self._lock.acquire()
-        task = asyncio.create_task(change())
+        task = asyncio.create_task(self._outage.outlast(change))
         task.add_done_callback(lambda _: self._lock.release())
         await asyncio.shield(task)
 
@@ -108,10 +117,10 @@ class Session:
             self.transcript.add(entry)
         self._on_write(self)
 
-    async def _reset(self, cause: str, now: float) -> None:
+    async def _reset(self, fresh_id: str, cause: str, now: float) -> None:
         if self.header.cause == cause:
             return
-        header = Header(new_id(), self.key, self.header.generation + 1, now, cause)
+        header = Header(fresh_id, self.key, self.header.generation + 1, now, cause)
         settings = self.transcript.settings
         entries = [SettingChange({**settings}, at=now)] if settings else []
         file = TranscriptFile(self._folder, header.id)

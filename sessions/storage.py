@@ -21,6 +21,7 @@ from sessions.ledger import Ledger
 from sessions.listing import Listing
 from sessions.logins import Logins
 from sessions.notes import PendingNotes
+from sessions.outage import Outage
 from sessions.outbox import Outbox
 from sessions.overheard import Earshot
 from sessions.owner_chats import OwnerChats
@@ -40,6 +41,7 @@ KEEP_OVERHEARD_SECONDS = 86_400
 
 @dataclass(frozen=True)
 class Storage:
+    outage: Outage
     sessions: SessionStore
     inbox: Inbox
     outbox: Outbox
@@ -86,10 +88,11 @@ async def open_storage(home: Home) -> AsyncIterator[Storage]:
     """For the one process that holds the home's lock."""
     async with (
         open_database(home) as database,
-        aclosing(await SessionStore.open(home.root / "sessions")) as sessions,
+        aclosing(await SessionStore.open(home.root / "sessions", database.outage)) as sessions,
     ):
         search = SearchIndex(database)
         yield Storage(
+            database.outage,
             sessions,
             Inbox(database),
             Outbox(database),

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from config.timing import wait_for
 from sessions.index import Index, load_index, save_index
 from sessions.messages import Entry
+from sessions.outage import Outage
 from sessions.session import Session, new_id
 from sessions.transcript_file import Header, TranscriptFile, remove_transcripts, stamps
 
@@ -22,7 +23,8 @@ log = logging.getLogger(__name__)
 
 
 class SessionStore:
-    def __init__(self, folder: Path, index: Index) -> None:
+    def __init__(self, folder: Path, index: Index, outage: Outage) -> None:
+        self._outage = outage
         self._folder = folder
         self._index = index
         # While any turn holds a session, the next turn must get that same object.
@@ -34,13 +36,13 @@ class SessionStore:
         self._closing = asyncio.Event()
 
     @classmethod
-    async def open(cls, folder: Path) -> "SessionStore":
-        return cls(folder, await asyncio.to_thread(load_index, folder))
+    async def open(cls, folder: Path, outage: Outage) -> "SessionStore":
+        return cls(folder, await asyncio.to_thread(load_index, folder), outage)
 
     @classmethod
     async def for_reading(cls, folder: Path) -> "SessionStore":
         """As it is now. It is safe beside a running daemon, so long as nothing is written."""
-        return cls(folder, await asyncio.to_thread(load_index, folder, save=False))
+        return cls(folder, await asyncio.to_thread(load_index, folder, save=False), Outage(folder))
 
     async def get(self, key: str, now: float) -> Session:
         """The key's session. A new one leaves no trace until it is written to."""
@@ -50,7 +52,7 @@ class SessionStore:
                 header = Header(entry.id, key, entry.generation, entry.created)
             else:
                 header = Header(new_id(), key, 0, now)
-            session = Session(self._folder, header, self._written, stored=entry is not None)
+            session = Session(self._folder, header, self._outage, self._written, stored=bool(entry))
             self._live[key] = session
         if key in self._index.sessions:  # A group's is read for each message that it overhears.
             self._keep(session)
@@ -67,7 +69,9 @@ class SessionStore:
 
     def throwaway(self, key: str, now: float) -> Session:
         """One for a single turn, which never has a file. It must not be reset."""
-        session = Session(self._folder, Header(new_id(), key, 0, now), self._written, stored=False)
+        session = Session(
+            self._folder, Header(new_id(), key, 0, now), self._outage, self._written, stored=False
+        )
         session.is_throwaway = True
         return session
 

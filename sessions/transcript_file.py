@@ -157,17 +157,22 @@ class TranscriptFile:
         replace_durably(self.path, b"".join([_line(header), *map(_line, entries)]))
 
     def append(self, header: Header, entries: Sequence[Entry], *, sync: bool) -> None:
+        """All of them, or after an `OSError` none."""
         lines = b"".join(_line(entry) for entry in entries)
-        with self.path.open("ab") as file:
-            new = file.tell() == 0
-            file.write(_line(header) + lines if new else lines)
-            file.flush()
-            if sync:
-                os.fsync(file.fileno())
-            stamp = _stamp(os.fstat(file.fileno()))
-        if new:
-            sync_folder(self.path.parent)
-        self._seen = stamp
+        with self.path.open("ab", buffering=0) as file:
+            start = file.tell()
+            unwritten = memoryview(lines if start else _line(header) + lines)
+            try:
+                while unwritten:
+                    unwritten = unwritten[file.write(unwritten) :]
+                if sync:
+                    os.fsync(file.fileno())
+                if not start:
+                    sync_folder(self.path.parent)
+            except OSError:
+                file.truncate(start)
+                raise
+            self._seen = _stamp(os.fstat(file.fileno()))
 
     def _take(self, line: bytes, contents: Contents) -> bool:
         try:

@@ -12,6 +12,7 @@ from gateway.gateway import Gateway
 class Condition(BaseModel):
     status: Literal["ok", "degraded", "starting"]
     channels: dict[str, Health]
+    storage: Health
 
 
 def routes(gateway: Gateway) -> APIRouter:
@@ -19,11 +20,12 @@ def routes(gateway: Gateway) -> APIRouter:
 
     @router.get("/healthz")
     async def alive() -> Condition:
-        channels = gateway.health()
+        channels, outage = gateway.health(), gateway.storage.outage.reason
+        storage = Health(not outage, outage or "ready")
         if not gateway.started.is_set():
-            return Condition(status="starting", channels=channels)
-        is_well = all(health.ok for health in channels.values())
-        return Condition(status="ok" if is_well else "degraded", channels=channels)
+            return Condition(status="starting", channels=channels, storage=storage)
+        is_well = all(health.ok for health in (storage, *channels.values()))
+        return Condition(status="ok" if is_well else "degraded", channels=channels, storage=storage)
 
     @router.get("/readyz")
     async def ready(response: Response) -> Condition:
