@@ -27,6 +27,7 @@ class Ticket:
     """The ticket of the turn that took this message in."""
     admitted: bool = False
     """In a group: it has been found to be for the bot."""
+    passed_over: bool = False
     closed: asyncio.Event = field(default_factory=asyncio.Event)
 
     def absorb(self, other: "Ticket") -> None:
@@ -35,7 +36,7 @@ class Ticket:
 
     async def settle(self) -> None:
         if self.ids:
-            await self.inbox.settle(self.ids)
+            await self.inbox.settle(self.ids, passed_over=self.passed_over)
             self.ids = []
 
 
@@ -195,3 +196,9 @@ def has_read_outside_content(turn: Turn) -> bool:
     return turn.message.group or any(
         isinstance(entry, UserMessage | ToolResult) and entry.outside for entry in entries
     )
+
+
+def pass_over(turn: Turn) -> None:
+    """Keep next to nothing of it: a flood must not fill the disk, or push others' traces out."""
+    turn.trace.session = None
+    turn[Ticket].passed_over = True

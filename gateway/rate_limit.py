@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from gateway.allowance import Allowance
+from gateway.facts import Person, pass_over
 from gateway.failures import excerpt
-from sessions.envelope import Incoming
+from gateway.turn import Next, Turn
+from sessions.inbox import Receipt
 
 MINUTE = 60
 
@@ -24,7 +26,8 @@ class _Account:
 
 
 class RateLimit:
-    def __init__(self, per_minute: int) -> None:
+    def __init__(self, per_minute: int, what: str = "messages") -> None:
+        self._what = what
         self._per_minute = per_minute
         self._accounts: dict[str, _Account] = {}
         self._swept = 0.0
@@ -42,8 +45,22 @@ class RateLimit:
         told, account.told = account.told, True
         return Verdict.REFUSED_AGAIN if told else Verdict.REFUSED
 
-    def explain(self, message: Incoming) -> str:
+    async def refuses(self, turn: Turn, proceed: Next) -> bool:
+        """If so, the turn has been seen to."""
+        if turn.message.errand:
+            return False
+        verdict = self.judge(turn[Person].name, turn[Receipt].received)
+        if verdict is Verdict.ALLOWED:
+            return False
+        turn.note("refused", "over the rate limit")
+        if verdict is Verdict.REFUSED_AGAIN:
+            pass_over(turn)
+        else:
+            await proceed(turn.answer(self._explain(turn)))
+        return True
+
+    def _explain(self, turn: Turn) -> str:
         return (
-            f"That is more than {self._per_minute} messages a minute. I skipped "
-            f"{excerpt(message)}, and will skip what follows until you slow down."
+            f"That is more than {self._per_minute} {self._what} a minute. I skipped "
+            f"{excerpt(turn.message)}, and will skip what follows until you slow down."
         )

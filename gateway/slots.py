@@ -3,10 +3,24 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from weakref import WeakValueDictionary
+
+
+class Slots:
+    """One person gets half of them at most, so that their threads cannot keep others waiting."""
+
+    def __init__(self, count: int) -> None:
+        self._all = asyncio.Semaphore(count)
+        self._share = (count + 1) // 2
+        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+
+    def for_a_turn_of(self, person: str) -> "Slot":
+        return Slot(self._shares.setdefault(person, asyncio.Semaphore(self._share)), self._all)
 
 
 class Slot:
-    def __init__(self, slots: asyncio.Semaphore) -> None:
+    def __init__(self, share: asyncio.Semaphore, slots: asyncio.Semaphore) -> None:
+        self._share = share
         self._slots = slots
         self._is_held = False
         self._waits = 0
@@ -35,13 +49,22 @@ class Slot:
             await self._take()
 
     async def _take(self) -> None:
-        await self._slots.acquire()
+        await self._share.acquire()
+        try:
+            await self._slots.acquire()
+        except asyncio.CancelledError:
+            self._share.release()
+            raise
         if self._is_held or self._waits:  # Another of the turn's calls came between.
-            self._slots.release()
+            self._hand_back()
         else:
             self._is_held = True
 
     def _release(self) -> None:
         if self._is_held:
             self._is_held = False
-            self._slots.release()
+            self._hand_back()
+
+    def _hand_back(self) -> None:
+        self._slots.release()
+        self._share.release()

@@ -10,6 +10,9 @@ from pydantic import TypeAdapter
 from sessions.database import Database
 from sessions.envelope import Incoming
 
+MOST_PASSED_OVER = 10_000
+"""The id of a message that got no answer is forgotten after so many newer messages."""
+
 _INCOMING = TypeAdapter(Incoming)
 
 
@@ -102,8 +105,8 @@ class Inbox:
             "UPDATE inbox SET starts = 0, alone = 0 WHERE message IS NOT NULL"
         )
 
-    async def settle(self, ids: Sequence[str]) -> None:
-        await self.database.run(lambda db: settle(db, ids))
+    async def settle(self, ids: Sequence[str], *, passed_over: bool = False) -> None:
+        await self.database.run(lambda db: (_pass_over if passed_over else settle)(db, ids))
 
     async def prune(self, before: float) -> None:
         await self.database.execute(
@@ -114,3 +117,12 @@ class Inbox:
 def settle(db: sqlite3.Connection, ids: Iterable[str]) -> None:
     for message_id in ids:
         db.execute("UPDATE inbox SET message = NULL WHERE id = ?", (message_id,))
+
+
+def _pass_over(db: sqlite3.Connection, ids: Iterable[str]) -> None:
+    for message_id in ids:
+        db.execute("UPDATE inbox SET message = NULL, passed_over = 1 WHERE id = ?", (message_id,))
+    db.execute(
+        "DELETE FROM inbox WHERE passed_over = 1 AND seq <= (SELECT max(seq) FROM inbox) - ?",
+        (MOST_PASSED_OVER,),
+    )

@@ -10,12 +10,15 @@ from gateway.commands.skills import SkillDesk
 from gateway.directives import parse
 from gateway.facts import ChatSettings, Person, Preferences, Route, is_group_guest
 from gateway.orchestration.errands import Errands
+from gateway.rate_limit import RateLimit
 from gateway.turn import Next, Purpose, Reply, Turn
+from sessions.inbox import Receipt
 from sessions.session import Session
 
 
 @dataclass(frozen=True)
 class Directives:
+    rate_limit: RateLimit
     commands: Commands
     desk: PreferenceDesk
     skills: SkillDesk
@@ -24,10 +27,12 @@ class Directives:
     clock: Clock
 
     name = "directives"
-    needs = (Route, Session, ChatSettings, Person)
+    needs = (Receipt, Route, Session, ChatSettings, Person)
     gives = (Preferences,)
 
     async def __call__(self, turn: Turn, proceed: Next) -> None:
+        if await self.rate_limit.refuses(turn, proceed):
+            return
         turn = turn.given(Preferences.of(turn[ChatSettings].current))
         if turn.message.errand:
             if onward := await self.errands.handle(turn, turn.message.errand):

@@ -15,10 +15,10 @@ from gateway.facts import Person, Post, Preferences, Route, Ticket, with_notices
 from gateway.failures import excerpt
 from gateway.lanes import Ending, Lanes, Seat
 from gateway.orchestration.dispatcher import Dispatcher
-from gateway.rate_limit import RateLimit, Verdict
+from gateway.rate_limit import RateLimit
 from gateway.renewal import expiry
 from gateway.replay import resumed, unless_restored
-from gateway.slots import Slot
+from gateway.slots import Slot, Slots
 from gateway.turn import Next, Purpose, Turn
 from sessions.history import History
 from sessions.inbox import Receipt
@@ -34,7 +34,7 @@ class Queue:
     chooser: Chooser
     lanes: Lanes
     rate_limit: RateLimit
-    run_slots: asyncio.Semaphore
+    run_slots: Slots
     dispatcher: Dispatcher
     history: History
     clock: Clock
@@ -44,15 +44,8 @@ class Queue:
     gives = (Seat, Slot)
 
     async def __call__(self, turn: Turn, proceed: Next) -> None:
-        verdict = Verdict.ALLOWED
-        if not turn.message.errand:
-            verdict = self.rate_limit.judge(turn[Person].name, turn[Receipt].received)
-        if verdict is not Verdict.ALLOWED:
-            turn.note("refused", "over the rate limit")
-            if verdict is Verdict.REFUSED:
-                await proceed(turn.answer(self.rate_limit.explain(turn.message)))
+        if await self.rate_limit.refuses(turn, proceed):
             return
-
         with self.lanes.join(turn[Session].key, turn, self.chooser.queue(turn)) as seat:
             async with seat.until_ended():
                 self._make_room(seat)
@@ -87,7 +80,7 @@ class Queue:
         if not heard:
             await self._gather(seat)
         seat.gathered = True
-        slot = Slot(self.run_slots)
+        slot = self.run_slots.for_a_turn_of(turn[Person].name)
         async with nullcontext() if turn.purpose is Purpose.POST else slot.held():
             waited = (time.monotonic() - began) * 1000
             merged = f", with {len(seat.merged)} more messages" if seat.merged else ""

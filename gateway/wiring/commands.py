@@ -1,6 +1,7 @@
 """The built-in commands."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from agents.planning.plan import Plan
 from agents.planning.reflection import Reflection
@@ -20,9 +21,13 @@ from gateway.orchestration.plan_runner import PlanRunner
 from gateway.orchestration.reports import Reports
 from gateway.orchestration.saved import Saved
 from gateway.orchestration.trials import Trials
+from gateway.rate_limit import RateLimit
 from gateway.stages.directives import Directives
 from gateway.wiring.parts import Base, Chats, Models, Tools
 from gateway.wiring.roster import editing_verbs
+
+COMMANDS_A_MINUTE = 60
+"""On top of the limit on messages, so that whoever has reached that can still send `/stop`."""
 
 
 @dataclass(frozen=True)
@@ -81,5 +86,9 @@ def add_commands(base: Base, models: Models, chats: Chats, tools: Tools) -> Desk
     chats.errands.add("report", reports.announce)
     chats.errands.add("plan", plans.after_approval)
     chats.errands.add("reflection", reflect.after_approval)
-    directives = Directives(commands, desk, skills, plans, chats.errands, clock)
+    messages = base.settings.queue.messages_per_minute
+    rate = messages + COMMANDS_A_MINUTE if messages else 0
+    make_limit = partial(RateLimit, rate, "messages and commands")
+    limit = base.keeper.keep("command limit", make_limit, unless_changed=rate)
+    directives = Directives(limit, commands, desk, skills, plans, chats.errands, clock)
     return Desks(builtins, desk, eraser, directives)

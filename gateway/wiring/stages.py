@@ -1,6 +1,5 @@
 """The thirteen stages, in order."""
 
-import asyncio
 from functools import partial
 
 from agents.compaction import Compactor
@@ -9,6 +8,7 @@ from gateway.attachments import Attachments
 from gateway.cap_alerts import CapAlerts
 from gateway.questions import Questions
 from gateway.rate_limit import RateLimit
+from gateway.slots import Slots
 from gateway.stages.agent import Agent
 from gateway.stages.auth import Auth
 from gateway.stages.auth_profile import KeyRotation
@@ -34,7 +34,7 @@ def make_stages(
     chooser, catalog, meter = models.chooser, models.catalog, models.meter
     keep, rate = base.keeper.keep, settings.queue.messages_per_minute
     rate_limit = keep("rate limit", partial(RateLimit, rate), unless_changed=rate)
-    run_slots = keep("run slots", partial(asyncio.Semaphore, settings.queue.max_concurrent_runs))
+    run_slots = keep("run slots", partial(Slots, settings.queue.max_concurrent_runs))
     triage = Triage(settings.models.routing, catalog, models.keyring)
     alerts = CapAlerts(meter, chats.people, chats.courier)
     files = Attachments(settings.media, chats.channels, media)

@@ -8,8 +8,10 @@ CREATE TABLE inbox (
     received REAL NOT NULL,
     starts   INTEGER NOT NULL DEFAULT 1,  -- processes that took it up since a clean stop
     alone    INTEGER NOT NULL DEFAULT 0,
-    restored INTEGER NOT NULL DEFAULT 0
+    restored INTEGER NOT NULL DEFAULT 0,
+    passed_over INTEGER NOT NULL DEFAULT 0
 );
+CREATE INDEX inbox_passed_over ON inbox (seq) WHERE passed_over = 1;
 CREATE INDEX inbox_open ON inbox (seq) WHERE message IS NOT NULL;
 
 CREATE TABLE outbox (
