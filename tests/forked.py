@@ -18,18 +18,21 @@ def _network():
 
 
 _USUAL_NETWORK = _network()
-multiprocessing.set_forkserver_preload(["gateway.cli", "gateway.daemon", "telegram", "openai"])
+multiprocessing.set_forkserver_preload(
+    ["gateway.cli", "gateway.daemon", "telegram", "openai", "channels.discord", "channels.slack"]
+)
 
 
 class Daemon:
     """As much of `asyncio.subprocess.Process` as tests need."""
 
-    def __init__(self, environment, log):
+    def __init__(self, environment, log, prepare=None):
+        """`prepare` is called in the new process, before the daemon starts."""
         # A test in a network namespace of its own needs a process that starts there.
         context = multiprocessing.get_context(
             "forkserver" if _network() == _USUAL_NETWORK else "spawn"
         )
-        self._process = context.Process(target=_run, args=(environment, log))
+        self._process = context.Process(target=_run, args=(environment, log, prepare))
         self._process.start()
         self.pid = self._process.pid
 
@@ -45,7 +48,7 @@ class Daemon:
         return self.returncode
 
 
-def _run(environment, log):
+def _run(environment, log, prepare):
     from gateway.cli import main
 
     os.environ.clear()
@@ -55,4 +58,6 @@ def _run(environment, log):
     with log.open("ab") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
+    if prepare:
+        prepare()
     main()

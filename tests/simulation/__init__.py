@@ -1,0 +1,1 @@
+"""Drives the real daemon through faults, and checks its promises from outside."""
