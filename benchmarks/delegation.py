@@ -15,9 +15,7 @@ ROUNDS = 5
 
 async def delegation(bench: Bench, out: Json) -> None:
     chat = bench.new_chat()
-    if not (launch := bench.subject.with_delegation(bench.launch, chat)):
-        return
-    bench.launch = launch
+    bench.set("channels.telegram.allow_from", f"telegram:{chat}")
     await bench.ready()
     samples: dict[int, list[float]] = {1: [], 8: []}
     for _ in range(ROUNDS):

@@ -15,6 +15,7 @@ from tests.standins.serving import until
 
 PR_SET_CHILD_SUBREAPER = 36
 TICK = 1 / os.sysconf("SC_CLK_TCK")
+MIB = 1 << 20
 PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
@@ -60,6 +61,11 @@ class Tree:
         stats = _descendants().values()
         ticks = sum(int(value) for stat in stats for value in stat[11:15])
         return Usage(ticks * TICK, sum(int(stat[21]) for stat in stats) * PAGE)
+
+    def peak_rss(self) -> int:
+        """Of the first process alone, as the kernel recorded it."""
+        status = Path(f"/proc/{self.root.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
     def alive(self) -> bool:
         return self.root.poll() is None or any(s[0] != "Z" for s in _descendants().values())

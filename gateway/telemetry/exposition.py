@@ -1,5 +1,6 @@
 """The figures in Prometheus's format. It is imported at the first scrape."""
 
+import asyncio
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -41,6 +42,7 @@ async def scrape(gateway: Gateway) -> bytes:
     reload_failed = bool(gateway.reloaded and gateway.reloaded.error)
     gauges = {
         "turns_open": ("Turns that run or wait.", len(gateway.intake.traces.running)),
+        "tasks": ("Tasks on the event loop.", len(asyncio.all_tasks())),
         "inbox_depth": ("Messages that are not yet answered.", inbox),
         "outbox_depth": ("Pieces of replies that wait to be sent.", unsent),
         "outbox_set_aside": ("Pieces of replies that were given up on.", set_aside),
