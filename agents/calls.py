@@ -4,6 +4,7 @@ import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import orjson
 
@@ -14,6 +15,7 @@ from sessions.messages import AssistantMessage, Entry, Part, ToolCall, ToolResul
 from sessions.transcript import Transcript
 
 PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+DEEPEST = 64
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ def check_calls(completion: Completion, transcript: Transcript) -> Checked:
             call_id = _new_id() if reused or not PORTABLE_ID.fullmatch(part.id) else part.id
             name = part.name if PORTABLE_NAME.fullmatch(part.name) else "invalid_tool_name"
             arguments = part.arguments.strip() or "{}"
-            if not _is_object(arguments):
-                arguments, refusals[call_id] = "{}", prompts.MALFORMED_CALL
+            if fault := fault_in(arguments):
+                arguments, refusals[call_id] = "{}", fault
             # Arguments can be cut off and still parse, as when a server closes their braces.
             if completion.stop != "end":
                 refusals[call_id] = prompts.CUT_OFF_CALL
@@ -43,6 +45,17 @@ def check_calls(completion: Completion, transcript: Transcript) -> Checked:
             part = ToolCall(call_id, name, arguments, part.signature)
         parts.append(part)
     return Checked(tuple(parts), refusals)
+
+
+def fault_in(arguments: str) -> str | None:
+    """What to tell the model, if these arguments cannot be stored and sent back."""
+    try:
+        value = orjson.loads(arguments)
+    except orjson.JSONDecodeError:
+        return prompts.MALFORMED_CALL
+    if not isinstance(value, dict):
+        return prompts.MALFORMED_CALL
+    return prompts.DEEP_CALL.format(most=DEEPEST) if _is_too_deep(value) else None
 
 
 def unanswered(entries: Sequence[Entry]) -> list[ToolCall]:
@@ -63,8 +76,11 @@ def _new_id() -> str:
     return f"call_{uuid.uuid4().hex[:24]}"
 
 
-def _is_object(arguments: str) -> bool:
-    try:
-        return isinstance(orjson.loads(arguments), dict)
-    except orjson.JSONDecodeError:
-        return False
+def _is_too_deep(value: dict[str, Any]) -> bool:
+    level: list[dict[str, Any] | list[Any]] = [value]
+    for _ in range(DEEPEST):
+        containers = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in containers for item in items if isinstance(item, dict | list)]
+        if not level:
+            return False
+    return True

@@ -96,8 +96,10 @@ def _paired(messages: Sequence[Message]) -> Iterator[Message]:
             if message.call_id in results:
                 results[message.call_id] = message
             continue
-        yield from results.values()
+        if results:
+            yield from results.values()
+            results.clear()
         yield message
-        calls = message.calls if isinstance(message, AssistantMessage) else ()
-        results = {c.id: ToolResult(c.id, prompts.INTERRUPTED_CALL, failed=True) for c in calls}
+        for call in message.calls if isinstance(message, AssistantMessage) else ():
+            results[call.id] = ToolResult(call.id, prompts.INTERRUPTED_CALL, failed=True)
     yield from results.values()

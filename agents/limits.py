@@ -26,7 +26,7 @@ def reason_to_stop(entries: Sequence[Entry], max_steps: int) -> str | None:
         call, result = recent[-1][-1]
         return f"every tool failed for {len(recent)} rounds, last {call.name} ({_gist(result)})"
     if len(rounds) >= max_steps:
-        return f"the limit of {max_steps} steps was reached"
+        return f"the limit of {max_steps} {'step' if max_steps == 1 else 'steps'} was reached"
     return None
 
 

@@ -54,6 +54,7 @@ MASK_IN_CALL = (
 )
 CUT_OFF_CALL = "Not run: your output was cut off. Make the call again, with shorter arguments."
 MALFORMED_CALL = "Not run: the arguments were not a JSON object. Make the call again."
+DEEP_CALL = "Not run: the arguments were nested more than {most} deep. Make them flatter."
 
 FLUSH = (
     "[The older part of this conversation will soon be summarised. Use `remember` for each "

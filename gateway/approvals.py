@@ -15,7 +15,7 @@ from gateway.courier import Courier
 from gateway.facts import Person, Route, has_read_outside_content
 from gateway.people import People
 from gateway.turn import Turn
-from gateway.visible import visible as visible
+from gateway.visible import visible
 from sessions.approvals import Approval, Approvals
 from sessions.envelope import Address, Button, Errand
 from sessions.messages import ToolCall

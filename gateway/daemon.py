@@ -23,6 +23,7 @@ from config.owner_settings import ServerSettings
 from config.providers import KEY_VARIABLES
 from config.secrets import Secrets
 from config.settings import Settings
+from config.sources import named_env_file
 from gateway.gateway import Gateway, open_gateway
 from gateway.http import make_app
 from gateway.http.credentials import Credentials
@@ -114,7 +115,7 @@ async def _greet(settings: Settings, home: Home, gateway: Gateway) -> None:
 
 
 def _env_file(home: Home) -> str:
-    return os.environ.get("TIDEGATE_ENV_FILE") or str(home.env_file)
+    return str(named_env_file() or home.env_file)
 
 
 def _server_token(server: ServerSettings, home: Home) -> str:

@@ -17,6 +17,13 @@ ADVICE = {
     Failure.UNKNOWN_MODEL: "Choose another with /model.",
     Failure.BAD_REQUEST: "If it goes on, try another /model, or start afresh with /new.",
 }
+WITHOUT_COMMANDS = {
+    Failure.FORBIDDEN: "Name another model.",
+    Failure.OVERFLOW: "Send less at once, or begin another conversation.",
+    Failure.REFUSAL: "If it goes on after other messages, begin another conversation.",
+    Failure.UNKNOWN_MODEL: "Name another model.",
+    Failure.BAD_REQUEST: "If it goes on, name another model, or begin another conversation.",
+}
 
 
 class TurnFailed(Exception):
@@ -28,7 +35,7 @@ class TurnFailed(Exception):
         self.capped = capped
 
 
-def no_model_answered(errors: Mapping[str, ModelError]) -> str:
+def no_model_answered(errors: Mapping[str, ModelError], *, in_a_chat: bool = True) -> str:
     if all(error.kind is Failure.CAP for error in errors.values()):
         return next(iter(errors.values())).detail
     lines = ["I could not get an answer."]
@@ -39,7 +46,8 @@ def no_model_answered(errors: Mapping[str, ModelError]) -> str:
             lines.append(f"- {code(ref)}: {error.detail}")
         else:
             detail = f" ({code(error.detail)})" if error.detail else ""
-            advice = ADVICE.get(error.kind, "Please try again in a while.")
+            known = ADVICE if in_a_chat else ADVICE | WITHOUT_COMMANDS
+            advice = known.get(error.kind, "Please try again in a while.")
             rest = f" It rests for {error.retry_after:.0f} s." if error.retry_after else ""
             lines.append(f"- {code(ref)}: {error.kind}{detail}. {advice}{rest}")
     return "\n".join(lines)

@@ -31,7 +31,7 @@ class Supervisor:
         """Returns only if trying again is pointless."""
         failures = 0
         while True:
-            began, self._trouble = time.monotonic(), None
+            began, self._trouble, cause = time.monotonic(), None, "The connection was closed."
             try:
                 await self.channel.receive(accept)
             except Misconfigured as error:
@@ -41,7 +41,8 @@ class Supervisor:
             except Exception as error:
                 log.warning("%s lost its connection: %r", self._name, error)
                 log.debug("%s failed here", self._name, exc_info=error)
+                cause = f"{type(error).__name__}: {error}"
             failures = 1 if time.monotonic() - began > STEADY_SECONDS else failures + 1
             own = self.channel.health
-            self._trouble = "Reconnecting. The log says why." if own.ok else own.detail
+            self._trouble = f"Reconnecting. {cause}" if own.ok else own.detail
             await asyncio.sleep(BACKOFF[min(failures, len(BACKOFF)) - 1] * random.uniform(0.9, 1.1))

@@ -11,7 +11,7 @@ import stat
 import tarfile
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -20,6 +20,7 @@ from typing import IO
 import orjson
 
 from sessions.database import BUSY_SECONDS
+from sessions.removal import remove_tree
 
 MANIFEST, DATABASE = "backup.json", "state.db"
 VERSION = 1
@@ -145,3 +146,11 @@ def _member(
     member = tarfile.TarInfo(name)
     member.type, member.size, member.mode, member.mtime = kind, size, mode, int(time.time())
     return member
+
+
+def remove_abandoned_copies(root: Path, before: float) -> None:
+    """A backup that was killed leaves its copy of the database behind."""
+    for folder in root.glob("backing-up-*"):
+        with suppress(FileNotFoundError):
+            if folder.stat().st_mtime < before:
+                remove_tree(folder)

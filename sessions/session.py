@@ -61,6 +61,11 @@ class Session:
     def key(self) -> str:
         return self.header.key
 
+    @property
+    def size(self) -> int:
+        """In bytes, as stored."""
+        return self._file.size
+
     async def load(self) -> None:
         if not self._loaded:
             await self._exclusively(self._load)

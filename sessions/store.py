@@ -14,7 +14,8 @@ from sessions.outage import Outage
 from sessions.session import Session, new_id
 from sessions.transcript_file import Header, TranscriptFile, remove_transcripts, stamps
 
-CACHED = 256
+CACHED, CACHED_BYTES = 256, 32_000_000
+"""So many idle sessions stay parsed, unless their files add up to more. The newest always does."""
 LINES_AT_ONCE, BYTES_AT_ONCE = 1000, 1_000_000
 SAVE_DELAY = 2.0
 """New sessions of the same few seconds share one rewrite of the index."""
@@ -29,7 +30,8 @@ class SessionStore:
         self._index = index
         # While any turn holds a session, the next turn must get that same object.
         self._live: WeakValueDictionary[str, Session] = WeakValueDictionary()
-        self._recent: OrderedDict[str, Session] = OrderedDict()
+        self._recent: OrderedDict[str, tuple[Session, int]] = OrderedDict()
+        self._recent_bytes = 0
         self._unsaved = False
         self._saving: asyncio.Task[None] | None = None
         self._one_save = asyncio.Lock()
@@ -54,9 +56,9 @@ class SessionStore:
                 header = Header(new_id(), key, 0, now)
             session = Session(self._folder, header, self._outage, self._written, stored=bool(entry))
             self._live[key] = session
+        await session.load()
         if key in self._index.sessions:  # A group's is read for each message that it overhears.
             self._keep(session)
-        await session.load()
         return session
 
     def stored_keys(self) -> list[str]:
@@ -112,7 +114,7 @@ class SessionStore:
                 await session.abandon(now)
             doomed.update(self.transcripts(key))
             self._index.sessions.pop(key, None)
-            self._recent.pop(key, None)
+            self._let_go(key)
         await asyncio.to_thread(remove_transcripts, self._folder, doomed)
         await self._save()
 
@@ -124,10 +126,15 @@ class SessionStore:
             await self._saving
 
     def _keep(self, session: Session) -> None:
-        self._recent[session.key] = session
-        self._recent.move_to_end(session.key)
-        if len(self._recent) > CACHED:
-            self._recent.popitem(last=False)
+        self._let_go(session.key)
+        self._recent[session.key] = session, session.size
+        self._recent_bytes += session.size
+        while len(self._recent) > (CACHED if self._recent_bytes <= CACHED_BYTES else 1):
+            self._let_go(next(iter(self._recent)))
+
+    def _let_go(self, key: str) -> None:
+        _, size = self._recent.pop(key, (None, 0))
+        self._recent_bytes -= size
 
     def _written(self, session: Session) -> None:
         self._keep(session)

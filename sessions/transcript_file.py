@@ -62,6 +62,11 @@ class TranscriptFile:
         self.path = folder / f"{session_id}{SUFFIX}"
         self._seen: tuple[int, int] | None = None
 
+    @property
+    def size(self) -> int:
+        """When it was last read or added to. This alone does not block."""
+        return self._seen[0] if self._seen else 0
+
     def read(self) -> Contents:
         """Everything readable. A damaged line stays where it is; a torn last one is moved out."""
         try:

@@ -1,12 +1,14 @@
-"""The daemon in a process of its own, forked from one that has already imported the libraries.
+"""`tidegate` in a process of its own, forked from one that has already imported the libraries.
 
 Importing them is nearly all of a start, and tests that kill the daemon start it many times.
 """
 
+import asyncio
 import multiprocessing
 import os
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tests.standins.serving import until
 
@@ -28,12 +30,7 @@ class Daemon:
 
     def __init__(self, environment, log, prepare=None):
         """`prepare` is called in the new process, before the daemon starts."""
-        # A test in a network namespace of its own needs a process that starts there.
-        context = multiprocessing.get_context(
-            "forkserver" if _network() == _USUAL_NETWORK else "spawn"
-        )
-        self._process = context.Process(target=_run, args=(environment, log, prepare))
-        self._process.start()
+        self._process = _start([], environment, [os.devnull, log, log], prepare)
         self.pid = self._process.pid
 
     @property
@@ -48,16 +45,37 @@ class Daemon:
         return self.returncode
 
 
-def _run(environment, log, prepare):
+async def run_forked(arguments, environment, stdin, seconds):
+    """A command's exit status, standard output and standard error."""
+    with TemporaryDirectory() as folder:
+        streams = given, out, err = [Path(folder, name) for name in ("in", "out", "err")]
+        given.write_bytes(stdin.encode())
+        process = _start(arguments, environment, streams)
+        await asyncio.to_thread(process.join, seconds)
+        if process.is_alive():
+            process.kill()
+            raise TimeoutError("the command did not end")
+        return process.exitcode, out.read_bytes().decode(), err.read_bytes().decode()
+
+
+def _start(*arguments):
+    # A test in a network namespace of its own needs a process that starts there.
+    method = "forkserver" if _network() == _USUAL_NETWORK else "spawn"
+    process = multiprocessing.get_context(method).Process(target=_run, args=arguments)
+    process.start()
+    return process
+
+
+def _run(arguments, environment, streams, prepare=None):
     from gateway.cli import main
 
     os.environ.clear()
     os.environ.update(environment)
     sys.path[:0] = environment.get("PYTHONPATH", "").split(os.pathsep)
-    sys.argv[:] = ["tidegate"]
-    with log.open("ab") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
+    sys.argv[:] = ["tidegate", *arguments]
+    for number, path in enumerate(streams):
+        os.dup2(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND), number)
+    sys.stdin = os.fdopen(0)  # multiprocessing has put the null device in its place.
     if prepare:
         prepare()
     main()

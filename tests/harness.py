@@ -15,8 +15,7 @@ from config.home import Home
 from config.loading import load
 from config.secrets import Secrets
 from gateway.gateway import open_gateway
-from tests.forked import Daemon
-from tests.forked_command import run_forked
+from tests.forked import Daemon, run_forked
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import Model
 from tests.standins.serving import free_port, until

@@ -18,7 +18,7 @@ def taking_turns(messages: Sequence[Message]) -> Iterator[Message]:
     model_spoke_last = False
     for message in messages:
         if isinstance(message, AssistantMessage):
-            if not (message.calls or message.text.strip()):
+            if not (message.text.strip() or message.calls):
                 continue
             if model_spoke_last:
                 yield CONTINUE

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from config.home import Home
+from config.sources import named_env_file
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 # /etc is where secrets are kept, so only what programs need is named.
@@ -69,8 +70,8 @@ def _gateway_files(home: Home) -> Iterator[Path]:
     yield home.root
     with suppress(OSError):  # Any of them may be a link to another place.
         yield from home.root.iterdir()
-    if named := os.environ.get("TIDEGATE_ENV_FILE", "").strip():
-        yield Path(named)
+    if named := named_env_file():
+        yield named
     if home.named_config:
         yield from (home.named_config, home.named_config.parent / ".env")
 

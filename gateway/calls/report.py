@@ -64,7 +64,7 @@ def report_of(turn: str, entries: Sequence[Entry], spans: Sequence[Span]) -> Tur
     return TurnReport(
         turn=turn,
         status=status,
-        reply=speech.blocks[-1].text if speech.finished else speech.unsent,
+        reply=speech.blocks[-1].text.lstrip("\n") if speech.finished else speech.unsent,
         error=error,
         model=next((each.model for each in reversed(answers) if each.model), None),
         usage=TokensUsed(

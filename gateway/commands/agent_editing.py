@@ -8,10 +8,10 @@ from agents.roster import BadDefinition, Entry, Roster
 from agents.roster.definition import flattened
 from agents.roster.presets import PRESETS
 from channels.markdown import code, code_block
-from gateway.approvals import visible
 from gateway.commands.agents import Verb
 from gateway.commands.registry import first_word
 from gateway.turn import Turn
+from gateway.visible import visible
 
 SHORT_KEYS = {"tools": "tools.allow", "deny": "tools.deny"}
 LISTS = ("tools.allow", "tools.deny", "delegates", "talks_to")

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from channels.markdown import code
-from gateway.approvals import ApprovalDesk, visible
+from gateway.approvals import ApprovalDesk
 from gateway.commands.registry import Command
 from gateway.intake import Intake
 from gateway.turn import Turn
+from gateway.visible import visible
 from sessions.approvals import Verdict
 
 VERDICTS: dict[str, Verdict] = {"": "once", "once": "once", "always": "always", "deny": "deny"}

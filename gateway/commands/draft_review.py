@@ -10,8 +10,9 @@ from agents.tools.errors import ToolError
 from agents.workspace import Workspace
 from channels.markdown import code, code_block
 from config.home import Home
-from gateway.approvals import ApprovalDesk, visible
+from gateway.approvals import ApprovalDesk
 from gateway.turn import Turn
+from gateway.visible import visible
 from sessions.approvals import Approval
 
 NOT_WAITING = "No such skill is waiting. Use /agents review with the code from its request."

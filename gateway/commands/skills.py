@@ -11,11 +11,11 @@ from agents.tools.skill import READ_SKILL, unpack
 from agents.workspace import Workspace
 from channels.markdown import code, code_block
 from config.home import Home
-from gateway.approvals import visible
 from gateway.authority import Rights
 from gateway.commands.registry import Command, first_word
 from gateway.facts import Briefing, Person, Route
 from gateway.turn import Turn
+from gateway.visible import visible
 from sessions.envelope import Button
 from sessions.session import Session
 

@@ -55,6 +55,8 @@ class Guard:
         if _is_among(request.scope["path"], FOR_MACHINES):
             return
         self._check_host_and_origin(request)
+        if outage := self.gateway.storage.outage.reason:  # The request would only hang.
+            raise HTTPException(503, outage, headers={"Retry-After": "5"})
         if _is_among(request.scope["path"], FOR_LOGGING_IN):
             return
         if token := bearer(request):

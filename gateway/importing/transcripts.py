@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import orjson
 
 from agents import prompts
-from agents.calls import PORTABLE_ID
+from agents.calls import PORTABLE_ID, fault_in
 from agents.tools.tool import PORTABLE_NAME
 from gateway.importing.speakers import said_in, text_of
 from gateway.importing.tree import Node
@@ -148,7 +148,7 @@ class _Writer:
         name, arguments = block["name"].text, "{}"
         with suppress(orjson.JSONEncodeError, orjson.JSONDecodeError):
             masked = self.mask(orjson.dumps(block["arguments"].value).decode())
-            arguments = masked if isinstance(orjson.loads(masked), dict) else arguments
+            arguments = arguments if fault_in(masked) else masked
         return ToolCall(ours, name if PORTABLE_NAME.fullmatch(name) else "unknown_tool", arguments)
 
     def _result(self, message: Node) -> None:

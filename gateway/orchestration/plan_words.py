@@ -6,7 +6,7 @@ from agents.events import Block, Progress
 from agents.planning.plan import Plan
 from agents.planning.steps import Step
 from channels.markdown import code, plain
-from gateway.approvals import visible
+from gateway.visible import visible
 from sessions.envelope import Button
 
 TITLE = "**Plan**"

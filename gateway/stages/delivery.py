@@ -35,7 +35,10 @@ class Delivery:
         final = replace(final, text=(turn.get(Notices) or Notices()).above(final.text))
         ticket = turn[Ticket]
         count = await self.courier.post(turn.message.address, turn.id, final, ticket.ids)
-        turn.note(f"queued {count} messages", f"settling {len(ticket.ids)} in the inbox")
+        turn.note(
+            f"queued {count} {'message' if count == 1 else 'messages'}",
+            f"settling {len(ticket.ids)} in the inbox",
+        )
         ticket.ids = []
         await proceed(turn.given(Delivered()))
 

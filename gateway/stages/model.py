@@ -166,10 +166,10 @@ def _progress(turn: Turn) -> object:
 def _failed(turn: Turn, errors: dict[str, ModelError]) -> TurnFailed:
     """History counts a cut-off answer as said, so it goes out along with the bad news."""
     unsent = Speech.of(turn[Session].transcript.of_turn(turn.id)).unsent
-    text = f"{unsent}\n\n{no_model_answered(errors)}".strip()
-    reply = (turn.get(Notices) or Notices()).above(text)
+    bad_news = no_model_answered(errors, in_a_chat=not turn.message.call)
+    reply = (turn.get(Notices) or Notices()).above(f"{unsent}\n\n{bad_news}".strip())
     capped = any(error.kind is Failure.CAP for error in errors.values())
-    return TurnFailed(no_model_answered(errors), reply, capped=capped)
+    return TurnFailed(bad_news, reply, capped=capped)
 
 
 def _may_pass(error: ModelError) -> bool:

@@ -71,7 +71,7 @@ class Queue:
             (waiting[0] if waiting and seat.rules.drop == "old" else seat).end(Ending.EVICTED)
 
     async def _run(self, seat: Seat, proceed: Next) -> None:
-        turn, began = seat.turn.given(seat), time.monotonic()
+        turn, began = seat.turn, time.monotonic()
         await seat.at_front.wait()
         if not await self.dispatcher.begin(turn):
             turn.note("dropped", "its assignment is over")
@@ -85,7 +85,8 @@ class Queue:
             waited = (time.monotonic() - began) * 1000
             merged = f", with {len(seat.merged)} more messages" if seat.merged else ""
             turn.note(f"ran after {waited:.0f} ms{merged}", f"the mode is {seat.rules.mode}")
-            seat.turn = turn = await self._renewed(turn.given(slot))
+            seat.turn = await self._renewed(seat.turn)
+            turn = seat.turn.given(seat, slot)
             if not (turn.message.assignment or turn.message.is_throwaway):
                 # Before anything is written, so that it is found.
                 person = None if turn[Route].group else turn[Person].name

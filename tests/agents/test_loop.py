@@ -66,7 +66,7 @@ async def test_rounds_in_which_every_tool_fails_are_stopped(world):
 async def test_the_person_gets_words_even_when_the_last_call_gives_none(world, last):
     await world.start(agents={"main": {"max_steps": 1}})
     world.model.script += [[ToolCall("order", {"dish": "ramen"})], last]
-    assert await world.ask("feed me") == "(I stopped because the limit of 1 steps was reached.)"
+    assert await world.ask("feed me") == "(I stopped because the limit of 1 step was reached.)"
     assert plugins.events(world) == ["order ramen"]
 
 
@@ -192,3 +192,13 @@ async def test_a_cut_off_answer_is_delivered_even_if_its_continuation_fails(worl
     await world.start()
     world.model.script += [Answer("Nine tenths", finish="length"), Failure(400)]
     assert (await world.ask("go")).startswith("Nine tenths\n\nI could not get an answer.")
+
+
+async def test_arguments_that_are_nested_too_deep_are_refused_and_the_run_goes_on(world):
+    await world.start()
+    dish = "ramen"
+    for _ in range(400):
+        dish = [dish]
+    world.model.script += [[ToolCall("order", {"dish": dish})], "Sorry."]
+    assert await world.ask("feed me") == "Sorry."
+    assert "nested more than 64 deep" in texts(world.model.requests[-1], "tool")[0]

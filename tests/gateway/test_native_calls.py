@@ -55,7 +55,7 @@ async def test_the_step_cap_ends_a_run_and_a_failure_still_shows_its_steps(world
     world.model.script += [[WRITE], "I got this far.", [WRITE], Failure(400)]
     status, turn = await run_turn(world, "Go.", max_steps=1)
     assert (status, turn["status"], len(turn["steps"])) == (200, "unfinished", 1)
-    assert "limit of 1 steps" in turn["error"]
+    assert "limit of 1 step " in turn["error"]
     status, turn = failed = await run_turn(world, "Go.", "key")
     assert (status, turn["status"], len(turn["steps"])) == (502, "failed", 1)
     assert "request refused" in turn["error"] and await run_turn(world, "Go.", "key") == failed

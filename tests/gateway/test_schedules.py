@@ -342,7 +342,7 @@ async def test_stop_spares_a_reminder_that_waits_behind_the_running_turn(world):
     world.model.script.append(Answer(delay=600))
     world.say("think hard")
     await world.requests(1)
-    world.skipped += 20 * MINUTE
+    world.skipped += 21 * MINUTE
     await world.gateway.wiring.scheduler.tick()
     world.say("/stop")
     shown = await world.replies(3)

@@ -146,7 +146,7 @@ async def test_the_status_is_the_runtime_s_whatever_the_child_claims(world, crew
     )
     await world.ask("go")
     long, broken, modest = (result.splitlines() for result in crew.results("go"))
-    assert "it did not finish" in long[0] and "limit of 1 steps" in long[-1]
+    assert "it did not finish" in long[0] and "limit of 1 step " in long[-1]
     assert not any(line.startswith("[Status") for line in long)
     assert "it failed" in broken[0] and "it is done" in modest[0]
     await world.ask("later")

@@ -115,7 +115,8 @@ def _assistant(message: AssistantMessage, request: Request) -> ChatCompletionAss
         assistant["tool_calls"] = [
             _call(call, request.model, is_first=call is calls[0]) for call in calls
         ]
-    cast("Json", assistant).update(_reasoning(message, request))
+    if calls or len(message.parts) > 1:  # Or else it is text alone.
+        cast("Json", assistant).update(_reasoning(message, request))
     return assistant
 
 

@@ -10,9 +10,10 @@ from agents.keyring import Keyring, Profile
 from agents.providers.errors import Failure
 from channels.contract import Health
 from config.values import Role
-from gateway.approvals import readable, visible
+from gateway.approvals import readable
 from gateway.gateway import Gateway, Reloaded
 from gateway.updates import Shown
+from gateway.visible import visible
 from sessions.approvals import Approval
 from sessions.outbox import Undelivered
 from sessions.pairing import Paired, PairingRequest
