@@ -59,7 +59,9 @@ class Turn:
 
     def given(self, *facts: object) -> "Turn":
         """This turn with more facts. Each replaces any other of its type."""
-        known = {**self.facts, **{type(fact): fact for fact in facts}}
+        known = dict(self.facts)
+        for fact in facts:
+            known[type(fact)] = fact
         return Turn(self.message, known, self.trace, self.span)
 
     def saying(self, text: str) -> "Turn":

@@ -34,6 +34,8 @@ class OpenAIProvider(SdkProvider["AsyncOpenAI"]):
         # These come from OPENAI_* variables, and no argument turns that off.
         client.organization = client.project = client.admin_api_key = None
         client._custom_headers = {}
+        # They describe this machine, which is no provider's business.
+        client.platform_headers = dict  # type: ignore[method-assign]
         return client
 
     async def _post(self, client: AsyncOpenAI, request: Request, body: bytes) -> httpx2.Response:
