@@ -21,8 +21,6 @@ class WebChannel(Channel):
 
     def __init__(self, stored: WebChat, clock: Clock) -> None:
         self.stored = stored
-        self.drafts: dict[str, str] = {}
-        """Each chat's unfinished answer."""
         self.changed = Bell()
         self.stopped = False
         self._clock = clock
@@ -51,8 +49,9 @@ class WebChannel(Channel):
         message = WebMessage(
             key, now, "aside" if piece.aside else "answer", piece.markup, piece.buttons, files
         )
-        await self.stored.add(address.chat, message)
-        self.drafts.pop(address.chat, None)
+        await asyncio.gather(
+            self.stored.add(address.chat, message), self.stored.drop_draft(address.chat)
+        )
         self.changed.ring()
         return key
 
@@ -60,7 +59,7 @@ class WebChannel(Channel):
         return Fate.SAFE_TO_REPEAT
 
     async def preview(self, address: Address, piece: Piece, key: str, shown: str | None) -> None:
-        self.drafts[address.chat] = piece.markup
+        await self.stored.set_draft(address.chat, piece.markup)
         self.changed.ring()
 
     async def typing(self, address: Address) -> None:

@@ -12,6 +12,7 @@ from config.errors import did_you_mean
 from config.home import Home
 from config.old_keys import OLD_KEYS, OldKeys, rename_keys, retire_keys
 from config.overrides import apply_overrides
+from config.owner_settings import StorageSettings
 from config.presets import apply_presets
 from config.problems import Problems, error_listing, suggest
 from config.references import resolve_references
@@ -30,6 +31,23 @@ def load(home: Home, file: Path | None = None, old_keys: OldKeys = OLD_KEYS) -> 
     if faults:
         raise error_listing(faults)
     return settings_from(data, path, from_files, read_environment(), old_keys)
+
+
+def load_storage(home: Home) -> StorageSettings:
+    """`[storage]` alone, for commands that should work whatever else is wrong with the config."""
+    path, faults = home.named_config or home.config, list[str]()
+    everything = read_config(path, faults, required=False)
+    from_files = read_env_files([home.env_file, path.parent / ".env"], faults)
+    if faults and not home.database.exists():
+        raise error_listing(faults)
+    data = {"storage": everything.get("storage", {})}
+    referenced = referenced_variables(data)
+    variables = {
+        name: variable
+        for name, variable in layered([*from_files.items(), *read_environment().items()]).items()
+        if name in referenced or name.upper().startswith("TIDEGATE_STORAGE__")
+    }
+    return settings_from(data, path, {}, variables).storage
 
 
 def settings_from(

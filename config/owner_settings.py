@@ -1,8 +1,8 @@
-"""The settings of the HTTP server, and of how long things are kept."""
+"""The settings of the HTTP server, and of where and how long things are kept."""
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, SecretStr
 
 from config.values import Credential, Items, Table
 
@@ -22,3 +22,18 @@ class RetentionSettings(Table):
     settled_days: float = Field(7, ge=2, le=3650)
     """At least two, since a platform may deliver a message again for a day."""
     attachment_days: float = Field(90, gt=0, le=36_500)
+
+
+def _postgres_url(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("postgresql://", "postgres://")):
+        raise ValueError("must be like postgresql://USER:PASSWORD@HOST/DATABASE")
+    return url
+
+
+class StorageSettings(Table):
+    url: Annotated[Credential, AfterValidator(_postgres_url)] | None = None
+    """Of PostgreSQL, which makes this gateway a node of a cluster."""
+    node_timeout_s: float = Field(10, ge=2, le=600)
+    """A node that is silent for so long counts as dead."""
+    drain_s: float = Field(30, ge=0, le=3600)
+    """How long a node that is told to stop may go on with its turns."""

@@ -11,7 +11,7 @@ FIXED = {
     "queue": ("max_concurrent_runs",),
     "tools": ("docker",),
 }
-FIXED_TABLES = ("sandbox", "telemetry")
+FIXED_TABLES = ("sandbox", "storage", "telemetry")
 FIXED_IN_A_CHANNEL = (
     *("kind", "api_url", "token", "app_token", "signing_secret", "account", "gateway_url"),
     *("poll_timeout_s", "webhook_url", "webhook_secret"),

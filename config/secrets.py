@@ -62,6 +62,7 @@ def _secrets_in(value: object) -> Iterator[str]:
     match value:
         case SecretStr():
             yield value.get_secret_value()
+            yield from _secrets_in(value.get_secret_value())
         case str():
             for password in _URL_PASSWORD.findall(value):
                 yield from (password, unquote(password))

@@ -13,7 +13,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from config.agent_settings import AgentSettings, OrchestrationSettings
 from config.mcp_settings import McpServer
 from config.model_settings import BudgetSettings, ModelsSettings, ProviderSettings
-from config.owner_settings import RetentionSettings, ServerSettings
+from config.owner_settings import RetentionSettings, ServerSettings, StorageSettings
 from config.sandbox_settings import SandboxSettings
 from config.schedule_settings import HeartbeatSettings, HookSettings, ScheduleSettings
 from config.telemetry_settings import TelemetrySettings
@@ -160,6 +160,7 @@ class Settings(BaseSettings):
     """None means the host's."""
     default_agent: str = "main"
     server: ServerSettings = ServerSettings()
+    storage: StorageSettings = StorageSettings()
     retention: RetentionSettings = RetentionSettings()
     telemetry: TelemetrySettings = TelemetrySettings()
     providers: dict[Name, ProviderSettings] = {}

@@ -24,6 +24,7 @@ from config.providers import KEY_VARIABLES
 from config.secrets import Secrets
 from config.settings import Settings
 from config.sources import named_env_file
+from config.timing import wait_for
 from gateway.gateway import Gateway, open_gateway
 from gateway.http import make_app
 from gateway.http.credentials import Credentials
@@ -34,6 +35,7 @@ from gateway.tasks import Tasks
 from gateway.updates import Converse
 from sessions.files import replace_durably
 from sessions.lock import Holder, HomeLock
+from sessions.outage import RETRY_SECONDS, Deposed, Unavailable
 
 Foreground = Callable[[Converse], Awaitable[bool]]
 """A chat that runs beside the gateway, and ends it. It says whether all went well."""
@@ -43,6 +45,20 @@ log = logging.getLogger(__name__)
 
 async def serve(home: Home, lock: HomeLock, config: Path | None, chat: Foreground | None) -> bool:
     """Run the channels and the HTTP server until a signal comes, or the chat ends."""
+    said = ""
+    while True:
+        try:
+            return await _serve(home, lock, config, chat)
+        except Unavailable as error:  # A node of a cluster starts afresh, as a new one.
+            if str(error) != said or isinstance(error, Deposed):
+                log.error("%s This node will join again as soon as it can.", said := str(error))
+        signalled = asyncio.Event()
+        _on_signal(signalled.set)
+        if await wait_for(signalled, RETRY_SECONDS):
+            return True
+
+
+async def _serve(home: Home, lock: HomeLock, config: Path | None, chat: Foreground | None) -> bool:
     home = replace(home, named_config=config)
     stamps, settings = stamps_of(home), load(home, config)
     # Commands on this machine get a token of their own, so that the real one need not be on disk.
@@ -68,6 +84,8 @@ async def serve(home: Home, lock: HomeLock, config: Path | None, chat: Foregroun
 async def chat_in_process(home: Home, config: Path | None, chat: Foreground) -> bool:
     """Run a gateway for this chat alone. The platforms' messages wait for the daemon."""
     settings, home = load(home, config), replace(home, named_config=config)
+    if settings.storage.url:
+        raise SetupError("In a cluster, `tidegate chat` needs a node running on the same machine.")
     masked = Secrets.of(settings)
     configure_logging(masked, settings.telemetry.log_format)
     async with open_gateway(settings, home, masked, platforms=False) as gateway:
@@ -89,8 +107,7 @@ async def _run(gateway: Gateway, settings: Settings, home: Home, chat: Foregroun
         return await chat(gateway.converse) if chat else await asyncio.Event().wait()
 
     front, back = asyncio.create_task(foreground()), asyncio.create_task(gateway.run())
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, front.cancel)
+    _on_signal(front.cancel)
     await asyncio.wait([front, back], return_when=asyncio.FIRST_COMPLETED)
     gateway.storage.outage.give_up()
     front.cancel()
@@ -99,6 +116,11 @@ async def _run(gateway: Gateway, settings: Settings, home: Home, chat: Foregroun
     if not back.cancelled():
         back.result()
     return chat is None if front.cancelled() else front.result()
+
+
+def _on_signal(react: Callable[[], object]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, react)
 
 
 async def _greet(settings: Settings, home: Home, gateway: Gateway) -> None:

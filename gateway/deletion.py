@@ -19,7 +19,7 @@ async def delete_stored(home: Home, storage: Storage, key: str, now: float) -> N
     keys = {key, *await storage.assignments.sessions_under([key])}
     await storage.workflows.end(key, None)
     await storage.approvals.forget_session(key)
-    transcripts = {each for session in keys for each in storage.sessions.transcripts(session)}
+    transcripts = await storage.sessions.transcripts(*keys)
     await remove_files(home, storage, keys, transcripts, now)
     await storage.history.forget_transcripts(key)
     match key.split(":"):

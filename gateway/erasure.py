@@ -6,8 +6,7 @@ failure, running it again finishes the work.
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Collection
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from agents.memory import Memory
@@ -15,16 +14,15 @@ from config.home import Home
 from config.settings import WEB, Settings
 from config.timing import Clock
 from gateway.deletion import remove_files
-from gateway.facts import Person, Route
-from gateway.lanes import Ending, Lanes, Seat
+from gateway.facts import Person
+from gateway.lanes import Ending, Lanes
 from gateway.orchestration.dispatcher import Dispatcher
-from gateway.toolkit import Toolkit
+from gateway.remains import Remains
 from gateway.trace import TraceLog
 from gateway.turn import Turn
 from sessions.session import Session
 from sessions.storage import Storage
 
-UNWINDING_SECONDS = 60
 REST_AFTER_A_PURGE = 20
 """Times as long as it took, up to as many seconds."""
 
@@ -35,7 +33,7 @@ class Eraser:
     home: Home
     storage: Storage
     memory: Memory
-    toolkit: Toolkit
+    remains: Remains
     dispatcher: Dispatcher
     lanes: Lanes
     traces: TraceLog
@@ -51,25 +49,29 @@ class Eraser:
         # Until the config listed them, each of their ids was a person of its own.
         names = {person, *(listed.ids if listed else ())}
         await history.claim(turn[Session], person, turn.message.address)
-        running = self._direct_turns(turn)
+        theirs = await self.lanes.occupants("person", person)
+        running = [other for other in theirs if not (other.in_group or other.is_throwaway)]
         for other in running:  # One that is still waiting has claimed nothing.
-            if not other.message.assignment:
-                await history.claim(other[Session], person, other.message.address)
+            if not other.assignment:
+                session = await self.storage.sessions.get(other.session, self.clock())
+                await history.claim(session, person, other.address)
 
         for name in names:
             await self.storage.jobs.forget(name)
-        keys = await self._keys(names) | {other[Route].root for other in running}
+        keys = await self._keys(names) | {other.root for other in running}
         # Parents first, or one would carry on without its children, and might start others.
-        await self.lanes.stop(self._seats(keys), Ending.STOPPED)
+        await self._stop(keys)
         for key in keys:
             await self.dispatcher.end(key, None)
             await self.storage.workflows.end(key, None)
         keys.update(await self.storage.assignments.sessions_under(keys))
-        async with self._holding(keys, turn):
+        async with self.lanes.paused(keys):
+            await self._stop(keys)
+            await self.lanes.unwound(keys)
             for key in keys:
-                await self.toolkit.shell.forget(key)
+                await self.remains.forget_session(key)
             for name in names:
-                await self.toolkit.mcp.forget(name)
+                await self.remains.forget_person(name)
                 await self.storage.approvals.forget(name)
                 await self.memory.erase(name)
             await self._remove_files(names, keys)
@@ -89,35 +91,16 @@ class Eraser:
             self._last_began = began
             self._next_allowed = ended + REST_AFTER_A_PURGE * min(1, ended - began)
 
-    def _direct_turns(self, turn: Turn) -> list[Turn]:
-        busy = {trace.session for trace in self.traces.running if trace.session}
-        turns = (seat.turn for key in busy for seat in self.lanes.seats(key))
-        return [t for t in turns if t[Person].name == turn[Person].name and not t[Route].group]
-
     async def _keys(self, names: Collection[str]) -> set[str]:
         keys = {key for name in names for key in await self.storage.history.sessions_of(name)}
         # The chat around a thread may hold nothing but settings, and so never have been claimed.
         return keys | {key.partition(":thread:")[0] for key in keys}
 
-    def _seats(self, keys: Collection[str]) -> list[Seat]:
-        return [seat for key in keys for seat in self.lanes.seats(key)]
-
-    @asynccontextmanager
-    async def _holding(self, keys: Collection[str], turn: Turn) -> AsyncIterator[None]:
-        """Stop the turns of these sessions, wait until they have unwound, and keep others out."""
-        doomed = self._seats(keys)
-        with ExitStack() as held:
-            join, rules = self.lanes.join, self.settings.queue
-            seats = [held.enter_context(join(key, turn, rules)) for key in keys]
-            async with asyncio.timeout(UNWINDING_SECONDS):
-                await self.lanes.stop(doomed, Ending.STOPPED)
-                for seat in seats:
-                    await seat.at_front.wait()
-            yield
+    async def _stop(self, keys: Collection[str]) -> None:
+        await self.lanes.stop(await self.lanes.occupants("session", *keys), Ending.STOPPED)
 
     async def _remove_files(self, names: Collection[str], keys: Collection[str]) -> None:
-        sessions = self.storage.sessions
-        transcripts = {each for key in keys for each in sessions.transcripts(key)}
+        transcripts = set(await self.storage.sessions.transcripts(*keys))
         for name in names:  # These include any that has lost its header.
             transcripts.update(*(await self.storage.history.sessions_of(name)).values())
         await remove_files(self.home, self.storage, keys, transcripts, self.clock())

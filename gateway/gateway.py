@@ -5,9 +5,11 @@ import logging
 import time
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from channels.contract import Health, WebRequest, WebResponse
 from config.home import Home
@@ -27,6 +29,8 @@ from sessions.envelope import Address, Incoming, well_formed
 from sessions.storage import open_storage
 
 PRUNE_SECONDS = 3600
+
+Duty = Callable[[], Coroutine[Any, Any, None]]
 
 log = logging.getLogger(__name__)
 
@@ -66,16 +70,13 @@ class Gateway:
         """Take up what was left open, and then receive until cancelled."""
         self.storage.outage.be_patient()
         await self.courier.resume()
-        for provider in self.wiring.models.providers.values():
-            await provider.start()
+        await self._start_providers()
         await self.wiring.calls.completions.sweeper.remove_marked()
         await self.intake.resume(self.channels)
         self.started.set()
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._keep_pruning())
-            group.create_task(self._keep_scheduling())
-            for supervisor in self.channels.values():
-                group.create_task(supervisor.run(self.intake.accept))
+            for duty in self._duties().values():
+                group.create_task(duty())
 
     async def rewire(self, settings: Settings) -> None:
         """New turns get these settings, and those under way keep theirs. Raises `SetupError`."""
@@ -93,11 +94,10 @@ class Gateway:
         self._close_if_unused(old)
 
     async def aclose(self) -> None:
-        await self.intake.aclose()
-        await self.courier.aclose()
-        await self._closing.wait(30)
-        for wiring in list(self._turns):
-            await wiring.base.keeper.aclose()
+        try:
+            await self._finish_work()
+        finally:
+            await self._close_wirings()
 
     def health(self) -> dict[str, Health]:
         return {name: supervisor.health for name, supervisor in self.channels.items()}
@@ -135,6 +135,26 @@ class Gateway:
             await self.answered(later, address)
         await self.courier.caught_up(address)
 
+    async def _start_providers(self) -> None:
+        for provider in self.wiring.models.providers.values():
+            await provider.start()
+
+    def _duties(self) -> dict[str, Duty]:
+        """The work that goes on for good, by name."""
+        duties: dict[str, Duty] = {"pruning": self._keep_pruning, "jobs": self._keep_scheduling}
+        for name, supervisor in self.channels.items():
+            duties[f"channel {name}"] = partial(supervisor.run, self.intake.accept)
+        return duties
+
+    async def _finish_work(self) -> None:
+        await self.intake.aclose()
+        await self.courier.aclose()
+
+    async def _close_wirings(self) -> None:
+        await self._closing.wait(30)
+        for wiring in list(self._turns):
+            await wiring.base.keeper.aclose()
+
     async def _run_turn(self, turn: Turn) -> None:
         wiring = self.wiring
         self._turns[wiring] += 1
@@ -157,10 +177,13 @@ class Gateway:
                 await self._rewired.wait()
                 scheduling.cancel()
 
+    async def _prune(self) -> None:
+        await prune(self.wiring.base)
+
     async def _keep_pruning(self) -> None:
         while True:
             try:
-                await prune(self.wiring.base)
+                await self._prune()
             except Exception:
                 log.exception("What is too old could not be removed")
             await asyncio.sleep(PRUNE_SECONDS)
@@ -176,8 +199,14 @@ async def open_gateway(
     clock: Clock = time.time,
 ) -> AsyncIterator[Gateway]:
     """A gateway that is ready to `run`. Without `platforms` it serves only the terminal."""
-    async with open_storage(home) as storage:
-        wiring = await wire(Base(settings, home, secrets, clock, storage, Keeper([]), platforms))
-        async with aclosing(Gateway(wiring)) as gateway:
-            await wiring.models.meter.resume()
+    async with open_storage(home, settings.storage) as storage:
+        base = Base(settings, home, secrets, clock, storage, Keeper([]), platforms)
+        if settings.storage.url:
+            from gateway.cluster.node import Node
+
+            gateway: Gateway = await Node.join(base)
+        else:
+            gateway = Gateway(await wire(base))
+        async with aclosing(gateway):
+            await gateway.wiring.models.meter.resume()
             yield gateway

@@ -32,22 +32,22 @@ class Groups:
         listed = self.settings.channels[message.address.channel].groups
         return any(name in listed for name in (ANY_GROUP, message.address.chat, *message.within))
 
-    def reason_to_answer(self, turn: Turn) -> str | None:
+    async def reason_to_answer(self, turn: Turn) -> str | None:
         if turn.message.addressed:
             return "it addresses the bot"
         if self._is_command(turn.message):
             return "it is a command"
         if is_for_another_bot(turn.message):
             return None
-        activation, source = self.activation(turn)
+        activation, source = await self.activation(turn)
         return f"the activation is always, by {source}" if activation == "always" else None
 
-    def activation(self, turn: Turn) -> tuple[str, str]:
+    async def activation(self, turn: Turn) -> tuple[str, str]:
         """Whether a message needs a mention here, and what says so."""
         chat = turn[ChatSettings]
         if own := chat.keeper.transcript.settings.get("activation"):
             return str(own), "/activation"
-        if self._follows_thread(turn):
+        if await self._follows_thread(turn):
             return "always", "taking part in this thread"
         if inherited := chat.inherited.get("activation"):
             return str(inherited), "the chat's /activation"
@@ -66,14 +66,14 @@ class Groups:
             return True
         return bool(name and parse(f"/{name}").show)
 
-    def _follows_thread(self, turn: Turn) -> bool:
+    async def _follows_thread(self, turn: Turn) -> bool:
         address, session = turn.message.written_at, turn[Session]
         if not (address.thread and self.channels[address.channel].capabilities.follows_threads):
             return False
         return bool(
             session.transcript.messages
             or session.header.generation
-            or self.lanes.seats(session.key)
+            or await self.lanes.occupants("session", session.key)
         )
 
 

@@ -11,7 +11,7 @@ from gateway.trace import Trace, TraceLog, describe
 from gateway.turn import Next, Turn
 from sessions.envelope import Incoming
 from sessions.inbox import Inbox, Receipt
-from sessions.traces import Span
+from sessions.traces import Span, Traced
 
 MOST_OPEN_TURNS = 10_000
 """Beyond this, messages wait at their platform."""
@@ -51,17 +51,30 @@ class Intake:
             message = receipt.message
             if message.address.channel not in channels:
                 log.warning("Message %s waits until its channel is running.", message.id)
-            elif receipt.crashes >= SUSPECT_AFTER_CRASHES and not receipt.crashed_alone:
-                await self._run_alone(receipt)
             else:
-                self._turns.spawn(self._run(receipt))
+                await self.take_up(receipt)
 
-    async def aclose(self) -> None:
+    async def take_up(self, receipt: Receipt) -> None:
+        if receipt.crashes >= SUSPECT_AFTER_CRASHES and not receipt.crashed_alone:
+            await self._run_alone(receipt)
+        else:
+            self._turns.spawn(self._run(receipt))
+
+    async def finished(self, turn: str) -> Trace | Traced | None:
+        """If the turn is running, this waits for its end."""
+        return await self.traces.finished(turn)
+
+    async def aclose(self, grace: float = GRACE_SECONDS) -> None:
         """Give the turns a moment to finish. The rest stay open, and resume at the next start."""
-        await self._turns.wait(GRACE_SECONDS)
+        await self._turns.wait(grace)
         self.closing = True
         await self._turns.cancel()
         await self.inbox.mark_clean_stop()
+
+    def abort(self) -> None:
+        """Cancel every turn at once. They stay open."""
+        self.closing = True
+        self._turns.abort()
 
     async def _run_alone(self, receipt: Receipt) -> None:
         """Everything else waits, but a slow turn holds it up longer only if the crashes go on."""

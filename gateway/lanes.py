@@ -5,10 +5,15 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from enum import Enum
 from itertools import takewhile
+from weakref import WeakKeyDictionary
 
 from config.settings import QueueSettings
 from gateway.facts import Person, Preferences, Route, Ticket
+from gateway.trace import Trace
 from gateway.turn import Purpose, Turn
+from sessions.occupants import By, Occupant
+
+UNWINDING_SECONDS = 60
 
 
 class Ending(Enum):
@@ -99,25 +104,31 @@ class Seat:
 
 
 class Lanes:
-    """Held in memory only, so a crash leaves no lock behind."""
+    """Held in memory only, so a crash leaves no lock behind. A cluster has its own kind."""
 
     def __init__(self) -> None:
         self._lanes: dict[str, list[Seat]] = {}
         self._paused: list[Collection[str]] = []
+        self._stopped: WeakKeyDictionary[Trace, str] = WeakKeyDictionary()
+
+    async def admit(self, turn: Turn) -> Turn | None:
+        """The turn to run here, or None if another node will."""
+        return turn
 
     def seats(self, session_key: str) -> list[Seat]:
-        """The turns that are running or waiting, in order."""
+        """The turns that are running or waiting in this process, in order."""
         return [seat for seat in self._lanes.get(session_key, ()) if not seat.ending]
 
     def count(self) -> tuple[int, int]:
-        """How many turns hold a lane, and how many wait behind those."""
+        """How many of those hold a lane, and how many wait behind them."""
         lengths = [len(seats) for key in self._lanes if (seats := self.seats(key))]
         return len(lengths), sum(lengths) - len(lengths)
 
-    def in_threads(self, chat_key: str) -> list[Seat]:
-        """The same for all the threads of one chat."""
-        seats = (seat for key in self._lanes for seat in self.seats(key))
-        return [seat for seat in seats if seat.turn[Route].chat_key == chat_key]
+    async def occupants(self, by: By, *values: str) -> list[Occupant]:
+        """The turns that are running or waiting, wherever that is."""
+        keys = values if by == "session" else self._lanes
+        found = (occupant_of(seat.turn) for key in keys for seat in self.seats(key))
+        return [each for each in found if getattr(each, by) in values]
 
     @contextmanager
     def join(self, session_key: str, turn: Turn, rules: QueueSettings) -> Iterator[Seat]:
@@ -135,8 +146,8 @@ class Lanes:
                 else:
                     del self._lanes[session_key]
 
-    @contextmanager
-    def paused(self, session_keys: Collection[str]) -> Iterator[None]:
+    @asynccontextmanager
+    async def paused(self, session_keys: Collection[str]) -> AsyncIterator[None]:
         """No further turn of these sessions begins to run meanwhile."""
         self._paused.append(session_keys)
         try:
@@ -146,13 +157,41 @@ class Lanes:
             for key in session_keys:
                 self._advance(key)
 
-    async def stop(self, seats: list[Seat], ending: Ending) -> None:
+    async def stop(self, occupants: Collection[Occupant], ending: Ending) -> None:
         """Cancel these turns for good: a restart will not resume them."""
+        turns, keys = {each.turn for each in occupants}, {each.session for each in occupants}
+        seats = [seat for key in keys for seat in self.seats(key) if seat.turn.id in turns]
         for seat in seats:
             seat.end(ending)
+            self._stopped[seat.turn.trace] = seat.turn[Route].session_key
         await asyncio.gather(*(seat.turn[Ticket].settle() for seat in seats))
+
+    async def unwound(self, session_keys: Collection[str]) -> None:
+        """Wait until the turns that were cut short in these sessions can write no more."""
+        traces = [trace for trace, key in self._stopped.items() if key in session_keys]
+        seats = (seat for key in session_keys for seat in self._lanes.get(key, ()))
+        traces += (seat.turn.trace for seat in seats if seat.ending)
+        async with asyncio.timeout(UNWINDING_SECONDS):
+            for trace in traces:
+                await trace.over.wait()
 
     def _advance(self, session_key: str) -> None:
         lane = self._lanes.get(session_key)
         if lane and not any(session_key in keys for keys in self._paused):
             lane[0].at_front.set()
+
+
+def occupant_of(turn: Turn) -> Occupant:
+    message, route = turn.message, turn[Route]
+    return Occupant(
+        turn=turn.id,
+        session=route.session_key,
+        root=route.root,
+        chat_key=route.chat_key,
+        person=turn[Person].name,
+        address=message.address,
+        in_group=message.group,
+        is_a_post=turn.purpose is Purpose.POST,
+        is_throwaway=message.is_throwaway,
+        assignment=message.assignment.id if message.assignment else None,
+    )

@@ -47,7 +47,7 @@ class RateLimit:
 
     async def refuses(self, turn: Turn, proceed: Next) -> bool:
         """If so, the turn has been seen to."""
-        if turn.message.errand:
+        if turn.message.errand or turn[Receipt].handover:  # That was counted where it arrived.
             return False
         verdict = self.judge(turn[Person].name, turn[Receipt].received)
         if verdict is Verdict.ALLOWED:

@@ -46,7 +46,7 @@ def unless_restored(turn: Turn) -> Turn:
 
 async def close_open_requests(sessions: SessionStore, now: float) -> None:
     """After a restore. Left unanswered in history, one would be taken up with the next message."""
-    for key in sessions.stored_keys():
+    for key in await sessions.index():
         session = await sessions.get(key, now)
         for last in session.transcript.messages[-1:]:
             speech = Speech.of(session.transcript.of_turn(last.turn))

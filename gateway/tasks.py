@@ -37,9 +37,12 @@ class Tasks:
         if self._running:
             await asyncio.wait(self._running, timeout=seconds)
 
-    async def cancel(self) -> None:
+    def abort(self) -> None:
         for task in self._running:
             task.cancel()
+
+    async def cancel(self) -> None:
+        self.abort()
         await asyncio.gather(*self._running, return_exceptions=True)
 
     def _finished(self, task: asyncio.Task[Any]) -> None:

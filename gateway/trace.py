@@ -21,6 +21,8 @@ class Trace:
     session: str | None = None
     """The session key that it is filed under. Without one it is not kept."""
     failed: bool = False
+    handed_over: bool = False
+    """Another node of the cluster runs the turn, and keeps its trace."""
     spans: list[Span] = field(default_factory=list)
     followed_by: "list[asyncio.Task[Trace]]" = field(default_factory=list)
     """The turns that it started in its own chat, whose answers are part of its own."""
@@ -75,6 +77,8 @@ class TraceLog:
 
     async def end(self, trace: Trace) -> None:
         try:
+            if trace.handed_over:
+                return
             for observe in self.observers:
                 observe(trace)
             if session := trace.session:

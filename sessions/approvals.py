@@ -1,13 +1,12 @@
 """Calls that wait for an owner's word, and the standing approvals that owners have given."""
 
-import sqlite3
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import orjson
 from pydantic import TypeAdapter
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 from sessions.envelope import Incoming
 
 Verdict = Literal["once", "always", "deny", "lapsed"]
@@ -16,6 +15,7 @@ _INCOMING = TypeAdapter(Incoming)
 _COLUMNS = (
     "id, origin, session, person, tool, arguments, reason, scope, expires, after_outside, verdict"
 )
+_STANDS = "SELECT 1 FROM standing_approvals WHERE person = ?1 AND tool = ?2 AND scope = ?3"
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,13 @@ class Approvals:
     database: Database
 
     async def add(self, request: Approval) -> None:
+        assignment = request.origin.assignment
         await self.database.execute(
-            f"INSERT INTO approvals ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+            f"INSERT INTO approvals ({_COLUMNS}, assignment)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
             *(request.id, orjson.dumps(request.origin), request.session, request.person),
             *(request.tool, request.arguments, request.reason, request.scope, request.expires),
-            request.after_outside,
+            *(request.after_outside, assignment.id if assignment else None),
         )
 
     async def get(self, approval_id: str) -> Approval | None:
@@ -65,7 +67,7 @@ class Approvals:
     async def pending(self, now: float, person: str | None = None) -> list[Approval]:
         rows = await self.database.execute(
             f"SELECT {_COLUMNS} FROM approvals WHERE verdict IS NULL AND expires > ?"
-            " AND person = ifnull(?, person) ORDER BY expires",
+            " AND person = coalesce(?, person) ORDER BY expires",
             *(now, person),
         )
         return [_approval(row) for row in rows]
@@ -83,7 +85,7 @@ class Approvals:
     ) -> bool:
         """Whether this message is the one that decided it, now or before a restart."""
 
-        def decide(db: sqlite3.Connection) -> bool:
+        def decide(db: Connection) -> bool:
             decided = db.execute(
                 "UPDATE approvals SET verdict = ?, decided_in = ?, expires = ?"
                 " WHERE id = ? AND verdict IS NULL AND expires > ?",
@@ -91,8 +93,8 @@ class Approvals:
             )
             if decided.rowcount and verdict == "always":
                 db.execute(
-                    "INSERT OR IGNORE INTO standing_approvals (person, tool, scope)"
-                    " VALUES (?, ?, ?)",
+                    "INSERT INTO standing_approvals (person, tool, scope) SELECT ?1, ?2, ?3"
+                    f" WHERE NOT EXISTS ({_STANDS})",
                     (request.person, request.tool, request.scope),
                 )
             row = db.execute("SELECT decided_in FROM approvals WHERE id = ?", (request.id,))
@@ -103,11 +105,11 @@ class Approvals:
     async def use(self, wanted: Approval, now: float) -> bool:
         """Spend the approval of that id, if it was given for exactly this. It works once."""
 
-        def use(db: sqlite3.Connection) -> bool:
+        def use(db: Connection) -> bool:
             used = db.execute(
                 "UPDATE approvals SET used = 1 WHERE id = ? AND session = ? AND person = ?"
                 " AND tool = ? AND arguments = ? AND reason = ? AND expires > ?"
-                " AND verdict IN ('once', 'always') AND NOT used",
+                " AND verdict IN ('once', 'always') AND used = 0",
                 (
                     *(wanted.id, wanted.session, wanted.person),
                     *(wanted.tool, wanted.arguments, wanted.reason, now),
@@ -118,9 +120,9 @@ class Approvals:
         return await self.database.run(use)
 
     async def withdraw(self, session: str, person: str | None, now: float) -> int:
-        def withdraw(db: sqlite3.Connection) -> int:
+        def withdraw(db: Connection) -> int:
             return db.execute(
-                "DELETE FROM approvals WHERE session = ? AND person = ifnull(?, person)"
+                "DELETE FROM approvals WHERE session = ? AND person = coalesce(?, person)"
                 " AND verdict IS NULL AND expires > ?",
                 (session, person, now),
             ).rowcount
@@ -128,11 +130,7 @@ class Approvals:
         return await self.database.run(withdraw)
 
     async def stands(self, person: str, tool: str, scope: str) -> bool:
-        rows = await self.database.execute(
-            "SELECT 1 FROM standing_approvals WHERE person = ? AND tool = ? AND scope = ?",
-            *(person, tool, scope),
-        )
-        return bool(rows)
+        return bool(await self.database.execute(_STANDS, person, tool, scope))
 
     async def standing(self) -> list[Standing]:
         rows = await self.database.execute("SELECT * FROM standing_approvals ORDER BY number")

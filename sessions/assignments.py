@@ -1,6 +1,5 @@
 """Work that runs apart from a chat, and what came of it."""
 
-import sqlite3
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -8,7 +7,7 @@ from typing import Any, Literal
 import orjson
 from pydantic import TypeAdapter
 
-from sessions.database import Database
+from sessions.database import AMONG, Connection, Database, listed
 from sessions.envelope import Assignment
 from sessions.inbox import settle
 from sessions.traces import forget_traces
@@ -22,7 +21,7 @@ _OPEN = "status IN ('running', 'waiting')"
 _STOP = f"""
     WITH RECURSIVE doomed (id, session, lead) AS (
         SELECT id, session, lead FROM assignments
-        WHERE root = ?1 AND {_OPEN} AND person = ifnull(?2, person) AND id = ifnull(?3, id)
+        WHERE root = ?1 AND {_OPEN} AND person = coalesce(?2, person) AND id = coalesce(?3, id)
         UNION
         SELECT below.id, below.session, below.lead FROM doomed JOIN assignments AS below
         ON below.root = ?1 AND below.parent = doomed.session AND below.lead = doomed.lead
@@ -30,10 +29,7 @@ _STOP = f"""
     UPDATE assignments SET status = 'stopped', result = ''
     WHERE {_OPEN} AND id IN (SELECT id FROM doomed) RETURNING {_COLUMNS}
 """
-_WITHDRAW = """
-    DELETE FROM approvals
-    WHERE verdict IS NULL AND json_extract(CAST(origin AS TEXT), '$.assignment.id') = ?
-"""
+_WITHDRAW = "DELETE FROM approvals WHERE verdict IS NULL AND assignment = ?"
 
 
 @dataclass(frozen=True)
@@ -73,12 +69,12 @@ class Assignments:
         """Whether it is stored, now or earlier."""
         work = record.assignment
 
-        def is_under(db: sqlite3.Connection, most: int | None, where: str, value: str) -> bool:
+        def is_under(db: Connection, most: int | None, where: str, value: str) -> bool:
             query = f"SELECT count(*) FROM assignments WHERE root = ? AND kind = ? AND {where}"
             values = work.root, work.kind, value
             return most is None or db.execute(query, values).fetchone()[0] < most
 
-        def add(db: sqlite3.Connection) -> bool:
+        def add(db: Connection) -> bool:
             if db.execute("SELECT 1 FROM assignments WHERE id = ?", (work.id,)).fetchone():
                 return True
             if not is_under(db, quota.at_once, "parent = ? AND status = 'running'", parent):
@@ -114,7 +110,8 @@ class Assignments:
     async def begin(self, assignment: str, turn: str) -> bool:
         """Whether this turn should work on it. After an approval, nothing waits for it any more."""
         rows = await self.database.execute(
-            "UPDATE assignments SET awaited = awaited AND turn = ?2, turn = ?2, status = 'running'"
+            "UPDATE assignments SET turn = ?2, status = 'running',"
+            " awaited = CASE turn WHEN ?2 THEN awaited ELSE 0 END"
             " WHERE id = ?1 AND (status = 'running' OR (status = 'waiting' AND turn != ?2))"
             " RETURNING id",
             *(assignment, turn),
@@ -132,7 +129,7 @@ class Assignments:
     async def stop(self, root: str, person: str | None, only: str | None = None) -> list[Record]:
         """What they have started stops too, and their requests for approval are withdrawn."""
 
-        def stop(db: sqlite3.Connection) -> list[Record]:
+        def stop(db: Connection) -> list[Record]:
             stopped = [_record(row) for row in db.execute(_STOP, (root, person, only)).fetchall()]
             db.executemany(_WITHDRAW, [(record.assignment.id,) for record in stopped])
             return stopped
@@ -141,26 +138,24 @@ class Assignments:
 
     async def sessions_under(self, roots: Collection[str]) -> list[str]:
         rows = await self.database.execute(
-            "SELECT DISTINCT session FROM assignments"
-            " WHERE root IN (SELECT value FROM json_each(?))",
-            orjson.dumps(list(roots)).decode(),
+            f"SELECT DISTINCT session FROM assignments WHERE root {AMONG}", listed(roots)
         )
         return [session for (session,) in rows]
 
     async def sessions_idle_since(self, before: float) -> list[str]:
         rows = await self.database.execute(
             "SELECT session FROM assignments GROUP BY session HAVING max(started) < ?"
-            " AND NOT max(turn IN (SELECT id FROM inbox WHERE message IS NOT NULL))",
+            " EXCEPT SELECT session FROM assignments"
+            " WHERE turn IN (SELECT id FROM inbox WHERE message IS NOT NULL)",
             before,
         )
         return [session for (session,) in rows]
 
     async def forget(self, sessions: Collection[str]) -> None:
         """With their traces and open messages, to which nothing would lead afterwards."""
-        theirs = "session IN (SELECT value FROM json_each(?))"
-        keys = (orjson.dumps(list(sessions)).decode(),)
+        theirs, keys = f"session {AMONG}", (listed(sessions),)
 
-        def forget(db: sqlite3.Connection) -> None:
+        def forget(db: Connection) -> None:
             forget_traces(db, sessions)
             turns = db.execute(f"DELETE FROM assignments WHERE {theirs} RETURNING turn", keys)
             settle(db, [turn for (turn,) in turns])

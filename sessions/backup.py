@@ -19,12 +19,12 @@ from typing import IO
 
 import orjson
 
-from sessions.database import BUSY_SECONDS
 from sessions.removal import remove_tree
+from sessions.sqlite import BUSY_SECONDS
 
 MANIFEST, DATABASE = "backup.json", "state.db"
 VERSION = 1
-STAYS = ("daemon.json", "models", "lost+found", "replaced-*", "restoring", "backing-up-*")
+STAYS = ("daemon*.json", "models", "lost+found", "replaced-*", "restoring", "backing-up-*")
 """What a backup neither takes from the top of a home nor replaces there."""
 LEFT_OUT = (*STAYS, f"{DATABASE}*", MANIFEST, "tidegate-*.tar.gz")
 DEEPEST = 100

@@ -26,7 +26,8 @@ class ChannelState:
 
     async def set(self, topic: str, key: str, value: str) -> None:
         await self.database.execute(
-            "INSERT OR REPLACE INTO channel_state VALUES (?, ?, ?, ?)",
+            "INSERT INTO channel_state VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (channel, topic, key) DO UPDATE SET value = excluded.value",
             *(self.channel, topic, key, value),
         )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from config.errors import SetupError
 from config.home import Home
-from sessions.database import BUSY_SECONDS
+from sessions.sqlite import BUSY_SECONDS
 from sessions.transcript_file import SUFFIX, TranscriptFile
 
 

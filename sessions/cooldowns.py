@@ -17,14 +17,13 @@ class Rest:
 class Cooldowns:
     """Read from memory, since every model call asks, and written through to disk."""
 
-    def __init__(self, database: Database, rests: dict[str, Rest]) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._rests = rests
+        self._rests: dict[str, Rest] = {}
 
-    @classmethod
-    async def load(cls, database: Database) -> "Cooldowns":
-        rows = await database.execute("SELECT subject, until, failures, reason FROM cooldowns")
-        return cls(database, {subject: Rest(*rest) for subject, *rest in rows})
+    async def load(self) -> None:
+        query = "SELECT subject, until, failures, reason FROM cooldowns"
+        self._rests = {name: Rest(*rest) for name, *rest in await self._database.execute(query)}
 
     def resting(self, subject: str, now: float) -> Rest | None:
         rest = self._rests.get(subject)
@@ -41,7 +40,8 @@ class Cooldowns:
         until = now + ladder[min(failures, len(ladder) - 1)]
         self._rests[subject] = Rest(until, failures + 1, reason)
         await self._database.execute(
-            "INSERT OR REPLACE INTO cooldowns VALUES (?, ?, ?, ?)",
+            "INSERT INTO cooldowns VALUES (?, ?, ?, ?) ON CONFLICT (subject) DO UPDATE"
+            " SET until = excluded.until, failures = excluded.failures, reason = excluded.reason",
             *(subject, until, failures + 1, reason),
         )
 

@@ -1,48 +1,71 @@
-"""SQLite on a thread of its own. Jobs that wait together share one commit, and so one fsync."""
+"""A database on a thread of its own. Jobs that wait together share one commit, and one fsync.
+
+The stores write SQL that SQLite and PostgreSQL both take, and jobs never overlap on either.
+"""
 
 import asyncio
-import sqlite3
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from pathlib import Path
-from typing import Any, TypeVar
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, TypeVar
 
-from config.errors import SetupError
-from sessions.outage import Outage
-from sessions.schema import MIGRATIONS
+import orjson
+
+from sessions.outage import Outage, Unavailable
 
 T = TypeVar("T")
-Job = Callable[[sqlite3.Connection], T]
 
-BUSY_SECONDS = 10
-"""How long to wait for another process, such as `tidegate pair`, to finish a write."""
+AMONG = "IN (SELECT value FROM json_each(?))"
+"""Its value is made by `listed`."""
 
 
-class Database:
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._connection = connection
-        self._path = path
-        self.outage = Outage(path.parent)
-        self._reader = ThreadPoolExecutor(1, "search")
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+
+    def fetchone(self) -> Any: ...
+
+    def fetchall(self) -> list[Any]: ...
+
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+class Connection(Protocol):
+    def execute(self, sql: str, values: Sequence[Any] = (), /) -> Cursor: ...
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> object: ...
+
+
+Job = Callable[[Connection], T]
+
+
+@dataclass(frozen=True)
+class FullText:
+    """The SQL of search, which is where the two differ."""
+
+    matches: str
+    """From `FROM` to a condition that takes the query. It joins `passages` and `sources`."""
+    best_first: str
+    quote: str
+    every: str
+    any: str
+    add: str | None = None
+    """Takes a new passage's `seq` and words, unless the index follows by itself."""
+
+
+class Database(ABC):
+    full_text: ClassVar[FullText]
+    node: int | None = None
+    """This process's number in a cluster. What it has in hand is marked with it."""
+
+    def __init__(self, outage: Outage, readers: int) -> None:
+        self.outage = outage
+        self._readers = ThreadPoolExecutor(readers, "reader")
         self._thread = ThreadPoolExecutor(1, "database")
         self._waiting: list[tuple[Job[Any], asyncio.Future[Any]]] = []
         self._draining: asyncio.Task[None] | None = None
-
-    @classmethod
-    async def open(cls, path: Path) -> "Database":
-        try:
-            return cls(await asyncio.to_thread(_connect, path), path)
-        except sqlite3.OperationalError as error:
-            raise SetupError(
-                f"{path} cannot be used: {error}. Check its permissions and the free disk space."
-            ) from error
-        except sqlite3.DatabaseError as error:
-            raise SetupError(
-                f"{path} is damaged ({error}) and was left as it is. Restore it from a backup, or "
-                "move it away to start without its pairings and unsent replies. Conversations "
-                "and memory files are stored apart from it."
-            ) from error
 
     def run(self, job: Job[T]) -> asyncio.Future[T]:
         """Run `job` in a transaction, after all earlier jobs, even if the caller is cancelled.
@@ -60,27 +83,40 @@ class Database:
 
     async def read(self, sql: str, *values: object) -> list[Any]:
         """A query that may take long. It sees what is committed, and holds up no job."""
+        loop = asyncio.get_running_loop()
+        return await self.outage.outlast(
+            lambda: loop.run_in_executor(self._readers, self.read_blocking, sql, values)
+        )
 
-        def read() -> list[Any]:
-            with closing(sqlite3.connect(self._path, BUSY_SECONDS)) as db:
-                return db.execute(sql, values).fetchall()
+    @abstractmethod
+    def read_blocking(self, sql: str, values: Sequence[object]) -> list[Any]: ...
 
-        return await asyncio.get_running_loop().run_in_executor(self._reader, read)
-
+    @abstractmethod
     async def scrub(self) -> None:
-        """Leave nothing of deleted rows in the files. Every job waits meanwhile."""
+        """Leave as little as can be of deleted rows on the disk."""
 
-        def between_queries() -> None:
-            self._thread.submit(scrub, self._connection).result()
+    @abstractmethod
+    async def announce(self, topic: str, subject: str) -> None:
+        """Tell the nodes of a cluster, if they happen to be listening."""
 
-        await asyncio.get_running_loop().run_in_executor(self._reader, between_queries)
+    @asynccontextmanager
+    async def alone_with(self, *names: str) -> AsyncIterator[None]:
+        """Keep out other nodes that name any of the same. One process has nobody to keep out."""
+        yield
 
     async def aclose(self) -> None:
         if self._draining:
             await self._draining
-        await asyncio.to_thread(self._reader.shutdown)
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._connection.close)
+        await asyncio.to_thread(self._readers.shutdown)
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._close)
         self._thread.shutdown()
+
+    @abstractmethod
+    def _commit(self, jobs: Sequence[Job[Any]]) -> list[object]:
+        """Run them in one transaction. After an outage it is called again with the same."""
+
+    @abstractmethod
+    def _close(self) -> None: ...
 
     async def _drain(self) -> None:
         while self._waiting:
@@ -103,38 +139,11 @@ class Database:
                 lambda: loop.run_in_executor(self._thread, self._commit, jobs)
             )
         except Exception as error:
-            if len(jobs) == 1:
-                return [error]
+            if len(jobs) == 1 or isinstance(error, Unavailable):
+                return [error] * len(jobs)
         # One at a time, so that a bad job fails alone.
         return [(await self._outcomes([job]))[0] for job in jobs]
 
-    def _commit(self, jobs: Sequence[Job[Any]]) -> list[object]:
-        with self._connection as db:
-            db.execute("BEGIN IMMEDIATE")
-            return [job(db) for job in jobs]
 
-
-def scrub(db: sqlite3.Connection) -> None:
-    # Even `secure_delete` leaves the copies that a row left behind when it moved between pages.
-    db.execute("VACUUM")
-    busy, *_ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-    if busy:
-        raise sqlite3.OperationalError("another program is reading the database")
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    with closing(sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)) as db:
-        migrate(db, path)
-    db = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-    db.execute("PRAGMA synchronous = FULL")
-    db.execute("PRAGMA secure_delete = ON")
-    return db
-
-
-def migrate(db: sqlite3.Connection, path: Path) -> None:
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version > len(MIGRATIONS):
-        raise SetupError(f"{path} was written by a newer Tidegate. Upgrade to open it.")
-    db.execute("PRAGMA journal_mode = WAL")
-    for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
-        db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
+def listed(values: Collection[str]) -> str:
+    return orjson.dumps(list(values)).decode()

@@ -1,9 +1,8 @@
 """The agents that owners have defined or changed at run time."""
 
-import sqlite3
 from dataclasses import dataclass
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 
 
 @dataclass(frozen=True)
@@ -11,13 +10,15 @@ class Definitions:
     database: Database
 
     async def all(self) -> dict[str, bytes]:
-        query = "SELECT name, CAST(definition AS BLOB) FROM agent_definitions ORDER BY name"
-        return dict(await self.database.execute(query))
+        query = "SELECT name, definition FROM agent_definitions ORDER BY name"
+        rows = await self.database.execute(query)
+        # SQLite stores whatever somebody's own edit gives it.
+        return {name: raw if isinstance(raw, bytes) else str(raw).encode() for name, raw in rows}
 
     async def put(self, name: str, definition: bytes | None, message: str, now: float) -> None:
         """None removes it. `message` is the id of the one that asked for this, or empty."""
 
-        def put(db: sqlite3.Connection) -> None:
+        def put(db: Connection) -> None:
             db.execute("DELETE FROM agent_definitions WHERE name = ?", (name,))
             if definition is not None:
                 db.execute("INSERT INTO agent_definitions VALUES (?, ?)", (name, definition))

@@ -1,9 +1,8 @@
 """Requests to be forgotten, which wait for their sender's confirmation."""
 
-import sqlite3
 from dataclasses import dataclass
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 from sessions.pairing import new_code
 
 CODE_LENGTH = 6
@@ -17,7 +16,7 @@ class Erasures:
         """The code that confirms it. Asking again, or a replay, gets one that is still good."""
         code = new_code(CODE_LENGTH)
 
-        def request(db: sqlite3.Connection) -> str:
+        def request(db: Connection) -> str:
             kept = db.execute(
                 "UPDATE erasures SET expires = ? WHERE person = ? AND expires > ?"
                 " AND confirmed_in IS NULL RETURNING code",

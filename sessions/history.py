@@ -1,12 +1,11 @@
 """Whose each transcript is, and search over what was said in them."""
 
 import asyncio
-import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 from sessions.envelope import MADE_HERE, Address
 from sessions.messages import AssistantMessage, Entry, UserMessage
 from sessions.search import BATCH, Passage, Progress, SearchIndex, Source
@@ -46,9 +45,9 @@ class History:
         claim = session.header.id, scope, address.channel, address.chat
         if claim in self._claimed.get(session, ()):
             return
-        transcripts = {*self._sessions.transcripts(session.key), session.header.id}
+        transcripts = {*await self._sessions.transcripts(session.key), session.header.id}
 
-        def write(db: sqlite3.Connection) -> None:
+        def write(db: Connection) -> None:
             rows = db.execute("SELECT name FROM sources WHERE session = ?", (session.key,))
             db.executemany(
                 "INSERT INTO sources (scope, name, session) VALUES (?, ?, ?)",
@@ -62,7 +61,8 @@ class History:
             if person is not None:
                 db.execute(
                     "INSERT INTO direct_chats VALUES (?, ?, ?) ON CONFLICT (channel, chat)"
-                    " DO UPDATE SET person = excluded.person WHERE person != excluded.person",
+                    " DO UPDATE SET person = excluded.person"
+                    " WHERE direct_chats.person != excluded.person",
                     (address.channel, address.chat, person),
                 )
 
@@ -120,9 +120,8 @@ class History:
     async def forget(self, person: str) -> None:
         """Drop their claims and index rows. Only these lead to their files, so those go first."""
         for key in await self.sessions_of(person):
-            if (
-                ":thread:" in key
-            ):  # An owner's search may have indexed the unclaimed chat around it.
+            # An owner's search may have indexed the unclaimed chat around a thread.
+            if ":thread:" in key:
                 await self.forget_transcripts(key.partition(":thread:")[0])
         async with self._lock(_own(person)):
             await self._database.execute("DELETE FROM direct_chats WHERE person = ?", person)
@@ -134,8 +133,9 @@ class History:
         rows = await self._database.execute(
             "SELECT scope, name FROM sources WHERE session = ?", key
         )
+        left = await self._sessions.transcripts(key)
         for scope, name in rows:
-            if name not in self._sessions.transcripts(key):
+            if name not in left:
                 async with self._lock(scope):
                     for source in (await self._index.sources(scope, [name])).values():
                         await self._index.remove(source)
@@ -146,8 +146,8 @@ class History:
         known = {name for (name,) in await self._database.read(query)}
         rows = [
             (scope_of(None, key), name, key, key, name)
-            for key in self._sessions.stored_keys()
-            for name in self._sessions.transcripts(key)
+            for key, entry in (await self._sessions.index()).items()
+            for name in entry.transcripts
             if name not in known and ":task:" not in key
         ]
         add = (
@@ -155,7 +155,7 @@ class History:
             " WHERE NOT EXISTS (SELECT 1 FROM sources WHERE session = ? AND name = ?)"
         )
         if rows:
-            await self._database.run(lambda db: db.executemany(add, rows).rowcount)
+            await self._database.run(lambda db: db.executemany(add, rows))
 
     def _lock(self, scope: str) -> asyncio.Lock:
         return self._locks.setdefault(scope, asyncio.Lock())

@@ -1,19 +1,28 @@
 """Accepted messages. An entry stays open until its turn is over, and resumes after a restart."""
 
-import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import orjson
 from pydantic import TypeAdapter
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 from sessions.envelope import Incoming
 
 MOST_PASSED_OVER = 10_000
 """The id of a message that got no answer is forgotten after so many newer messages."""
 
 _INCOMING = TypeAdapter(Incoming)
+_SETTLED = "(message, channel, chat, lead, node) = (NULL, NULL, NULL, NULL, NULL)"
+
+
+@dataclass(frozen=True, slots=True)
+class Handover:
+    """What goes with a message to the node of a cluster that holds its lane."""
+
+    lane: str
+    preferences: Mapping[str, object]
+    """As they were when it arrived. A command behind it may have changed them since."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +39,7 @@ class Receipt:
     crashed_alone: bool = False
     restored: bool = False
     """It is from the backup of a running gateway, which may have answered it afterwards."""
+    handover: Handover | None = None
 
 
 @dataclass(frozen=True)
@@ -37,10 +47,13 @@ class Inbox:
     database: Database
 
     async def add(self, messages: Sequence[Incoming], now: float) -> list[Receipt]:
-        def add(db: sqlite3.Connection, message: Incoming) -> Receipt:
+        def add(db: Connection, message: Incoming) -> Receipt:
+            lead = message.assignment.lead if message.assignment else message.id
+            about = message.address.channel, message.address.chat, lead, self.database.node
             cursor = db.execute(
-                "INSERT OR IGNORE INTO inbox (id, message, received) VALUES (?, ?, ?)",
-                (message.id, orjson.dumps(message), now),
+                "INSERT INTO inbox (id, message, received, channel, chat, lead, node)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                (message.id, orjson.dumps(message), now, *about),
             )
             return Receipt(message, now, duplicate=cursor.rowcount == 0)
 
@@ -48,31 +61,12 @@ class Inbox:
 
     async def reopen(self) -> list[Receipt]:
         """The open entries in arrival order. Call it once, at start-up."""
-
-        def reopen(db: sqlite3.Connection) -> list[Receipt]:
-            rows = db.execute(
-                "SELECT message, received, starts, alone, restored FROM inbox"
-                " WHERE message IS NOT NULL ORDER BY seq"
-            ).fetchall()
-            db.execute("UPDATE inbox SET starts = starts + 1 WHERE message IS NOT NULL")
-            return [
-                Receipt(
-                    _INCOMING.validate_json(raw),
-                    received,
-                    resumed=True,
-                    crashes=starts,
-                    crashed_alone=bool(alone),
-                    restored=bool(restored),
-                )
-                for raw, received, starts, alone, restored in rows
-            ]
-
-        return await self.database.run(reopen)
+        return await self.database.run(lambda db: take_up(db, None, "TRUE"))
 
     async def join(self, whole: Incoming, other_parts: Sequence[str]) -> None:
         """Let one entry stand for all the parts of a message, so that a replay finds it whole."""
 
-        def join(db: sqlite3.Connection) -> None:
+        def join(db: Connection) -> None:
             db.execute("UPDATE inbox SET message = ? WHERE id = ?", (orjson.dumps(whole), whole.id))
             settle(db, other_parts)
 
@@ -81,6 +75,10 @@ class Inbox:
     async def is_known(self, message: str) -> bool:
         return bool(await self.database.execute("SELECT 1 FROM inbox WHERE id = ?", message))
 
+    async def is_open(self, message: str) -> bool:
+        query = "SELECT 1 FROM inbox WHERE id = ? AND message IS NOT NULL"
+        return bool(await self.database.execute(query, message))
+
     async def depth(self) -> int:
         rows = await self.database.execute("SELECT count(*) FROM inbox WHERE message IS NOT NULL")
         return int(rows[0][0])
@@ -88,10 +86,8 @@ class Inbox:
     async def count_open(self, prefix: str) -> int:
         """The messages whose ids begin so, that are open or have an assignment that is."""
         rows = await self.database.execute(
-            "SELECT count(DISTINCT lead) FROM ("
-            " SELECT ifnull(json_extract(CAST(message AS TEXT), '$.assignment.lead'), id) AS lead"
-            " FROM inbox WHERE message IS NOT NULL"
-            ") WHERE instr(lead, ?) = 1",
+            "SELECT count(DISTINCT lead) FROM inbox"
+            " WHERE message IS NOT NULL AND substr(lead, 1, length(?1)) = ?1",
             prefix,
         )
         return int(rows[0][0])
@@ -102,7 +98,9 @@ class Inbox:
 
     async def mark_clean_stop(self) -> None:
         await self.database.execute(
-            "UPDATE inbox SET starts = 0, alone = 0 WHERE message IS NOT NULL"
+            "UPDATE inbox SET starts = 0, alone = 0"
+            " WHERE message IS NOT NULL AND coalesce(node, 0) = ?",
+            self.database.node or 0,
         )
 
     async def settle(self, ids: Sequence[str], *, passed_over: bool = False) -> None:
@@ -114,14 +112,35 @@ class Inbox:
         )
 
 
-def settle(db: sqlite3.Connection, ids: Iterable[str]) -> None:
-    for message_id in ids:
-        db.execute("UPDATE inbox SET message = NULL WHERE id = ?", (message_id,))
+def take_up(db: Connection, node: int | None, where: str, *values: object) -> list[Receipt]:
+    """Those of the open entries, in arrival order. Should the process die now, it counts."""
+    rows = db.execute(
+        "UPDATE inbox SET starts = starts + 1, node = ?"
+        f" WHERE message IS NOT NULL AND {where}"
+        " RETURNING seq, message, received, starts, alone, restored",
+        (node, *values),
+    )
+    return [
+        Receipt(
+            _INCOMING.validate_json(raw),
+            received,
+            resumed=True,
+            crashes=starts - 1,
+            crashed_alone=bool(alone),
+            restored=bool(restored),
+        )
+        for _, raw, received, starts, alone, restored in sorted(rows.fetchall())
+    ]
 
 
-def _pass_over(db: sqlite3.Connection, ids: Iterable[str]) -> None:
+def settle(db: Connection, ids: Iterable[str]) -> None:
     for message_id in ids:
-        db.execute("UPDATE inbox SET message = NULL, passed_over = 1 WHERE id = ?", (message_id,))
+        db.execute(f"UPDATE inbox SET {_SETTLED} WHERE id = ?", (message_id,))
+
+
+def _pass_over(db: Connection, ids: Iterable[str]) -> None:
+    for message_id in ids:
+        db.execute(f"UPDATE inbox SET {_SETTLED}, passed_over = 1 WHERE id = ?", (message_id,))
     db.execute(
         "DELETE FROM inbox WHERE passed_over = 1 AND seq <= (SELECT max(seq) FROM inbox) - ?",
         (MOST_PASSED_OVER,),

@@ -12,7 +12,8 @@ from pydantic import TypeAdapter
 
 from config.errors import SetupError
 from sessions.files import keep_damaged, replace_durably
-from sessions.transcript_file import SUFFIX, Header, TranscriptFile
+from sessions.transcript_file import SUFFIX, TranscriptFile
+from sessions.transcript_format import Header
 
 VERSION = 1
 NAME = "sessions.json"
@@ -27,6 +28,10 @@ class IndexEntry:
     created: float
     earlier: tuple[str, ...] = ()
     """The transcripts that resets have closed, oldest first."""
+
+    @property
+    def transcripts(self) -> list[str]:
+        return [*self.earlier, self.id]
 
 
 @dataclass
@@ -49,7 +54,7 @@ def load_index(folder: Path, *, save: bool = True) -> Index:
     """The stored index, brought up to date with the transcripts in the folder. It blocks."""
     folder.mkdir(mode=0o700, exist_ok=True)
     index = _read(folder / NAME)
-    known = {name for entry in index.sessions.values() for name in (entry.id, *entry.earlier)}
+    known = {name for entry in index.sessions.values() for name in entry.transcripts}
     unknown = [path for path in folder.glob(f"*{SUFFIX}") if path.stem not in known]
     headers = []
     for path in sorted(unknown):

@@ -1,6 +1,5 @@
 """Scheduled jobs, and the time zone that each person's jobs are in."""
 
-import sqlite3
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 import orjson
 from pydantic import TypeAdapter
 
-from sessions.database import Database
+from sessions.database import AMONG, Connection, Database, listed
 from sessions.envelope import Incoming
 
 Kind = Literal["reminder", "prompt", "heartbeat"]
@@ -65,13 +64,6 @@ class Job:
 
 
 _JOB = TypeAdapter(Job)
-_ZONE = "zone "
-"""Begins the id of a row that holds a person's zone, and no job."""
-_OVER = "due IS NULL AND json_extract(CAST(job AS TEXT), '$.paused') = ''"
-_IN_CHANNELS = (
-    "json_extract(CAST(job AS TEXT), '$.origin.address.channel')"
-    " IN (SELECT value FROM json_each(?))"
-)
 
 
 @dataclass(frozen=True)
@@ -81,12 +73,12 @@ class Jobs:
     async def add(self, job: Job, most: int) -> bool:
         """Whether it is stored, now or earlier. A person has `most` that are not over."""
 
-        def add(db: sqlite3.Connection) -> bool:
+        def add(db: Connection) -> bool:
             if _get(db, job.id):
                 return True
             theirs = db.execute(
-                f"SELECT count(*) FROM jobs WHERE person = ? AND NOT ({_OVER})"
-                " AND json_extract(CAST(job AS TEXT), '$.kind') IN ('reminder', 'prompt')",
+                "SELECT count(*) FROM jobs WHERE person = ? AND ended IS NULL"
+                " AND kind IN ('reminder', 'prompt')",
                 (job.person,),
             )
             if theirs.fetchone()[0] >= most:
@@ -100,12 +92,12 @@ class Jobs:
         await self.database.run(lambda db: _put(db, job))
 
     async def get(self, job: str) -> Job | None:
-        return None if job.startswith(_ZONE) else await self.database.run(lambda db: _get(db, job))
+        return await self.database.run(lambda db: _get(db, job))
 
     async def change(self, job: str, change: Callable[[Job], Job]) -> Job | None:
         """Read and write in one step. `change` runs on another thread, and perhaps twice."""
 
-        def apply(db: sqlite3.Connection) -> Job | None:
+        def apply(db: Connection) -> Job | None:
             if before := _get(db, job):
                 _put(db, after := change(before))
                 return after
@@ -116,31 +108,29 @@ class Jobs:
     async def of(self, names: Collection[str]) -> list[Job]:
         """Soonest first."""
         rows = await self.database.execute(
-            "SELECT job FROM jobs WHERE person IN (SELECT value FROM json_each(?))"
-            " AND id != ? || person ORDER BY due IS NULL, due, id",
-            *(_listed(names), _ZONE),
+            f"SELECT job FROM jobs WHERE person {AMONG} ORDER BY due IS NULL, due, id",
+            listed(names),
         )
         return [_JOB.validate_json(raw) for (raw,) in rows]
 
     async def all(self, most: int) -> list[Job]:
         """Everybody's, soonest first."""
         rows = await self.database.execute(
-            "SELECT job FROM jobs WHERE id != ? || person ORDER BY due IS NULL, due, id LIMIT ?",
-            *(_ZONE, most),
+            "SELECT job FROM jobs ORDER BY due IS NULL, due, id LIMIT ?", most
         )
         return [_JOB.validate_json(raw) for (raw,) in rows]
 
     async def due(self, now: float, channels: Collection[str], most: int) -> list[Job]:
         rows = await self.database.execute(
-            f"SELECT job FROM jobs WHERE due <= ? AND {_IN_CHANNELS} ORDER BY due LIMIT ?",
-            *(now, _listed(channels), most),
+            f"SELECT job FROM jobs WHERE due <= ? AND channel {AMONG} ORDER BY due LIMIT ?",
+            *(now, listed(channels), most),
         )
         return [_JOB.validate_json(raw) for (raw,) in rows]
 
     async def next_due(self, channels: Collection[str]) -> float | None:
         rows = await self.database.execute(
-            f"SELECT due FROM jobs WHERE due IS NOT NULL AND {_IN_CHANNELS} ORDER BY due LIMIT 1",
-            _listed(channels),
+            f"SELECT due FROM jobs WHERE due IS NOT NULL AND channel {AMONG} ORDER BY due LIMIT 1",
+            listed(channels),
         )
         return rows[0][0] if rows else None
 
@@ -149,38 +139,33 @@ class Jobs:
 
     async def prune(self, before: float) -> None:
         """One that is over stays for a while, since the turn that posts it may be replayed."""
-        await self.database.execute(
-            f"DELETE FROM jobs WHERE {_OVER} AND json_extract(CAST(job AS TEXT), '$.fired') < ?",
-            before,
-        )
+        await self.database.execute("DELETE FROM jobs WHERE ended < ?", before)
 
     async def zone(self, person: str) -> str:
-        rows = await self.database.execute("SELECT job FROM jobs WHERE id = ?", _ZONE + person)
-        return orjson.loads(rows[0][0])["zone"] if rows else ""
+        rows = await self.database.execute("SELECT zone FROM zones WHERE person = ?", person)
+        return rows[0][0] if rows else ""
 
     async def keep_zone(self, person: str, zone: str, *, chosen: bool) -> None:
         """A zone that one job happened to name does not replace one that the person chose."""
         await self.database.execute(
-            "INSERT INTO jobs (id, person, job) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE"
-            " SET job = excluded.job WHERE ? OR NOT json_extract(CAST(job AS TEXT), '$.chosen')",
-            *(_ZONE + person, person, orjson.dumps({"zone": zone, "chosen": chosen}), chosen),
+            "INSERT INTO zones VALUES (?, ?, ?) ON CONFLICT (person) DO UPDATE"
+            " SET zone = excluded.zone, chosen = excluded.chosen"
+            " WHERE excluded.chosen >= zones.chosen",
+            *(person, zone, chosen),
         )
 
     async def forget(self, person: str) -> None:
         await self.database.execute("DELETE FROM jobs WHERE person = ?", person)
+        await self.database.execute("DELETE FROM zones WHERE person = ?", person)
 
 
-def _get(db: sqlite3.Connection, job: str) -> Job | None:
+def _get(db: Connection, job: str) -> Job | None:
     row = db.execute("SELECT job FROM jobs WHERE id = ?", (job,)).fetchone()
     return _JOB.validate_json(row[0]) if row else None
 
 
-def _put(db: sqlite3.Connection, job: Job) -> None:
-    db.execute(
-        "INSERT OR REPLACE INTO jobs (id, person, job, due) VALUES (?, ?, ?, ?)",
-        (job.id, job.person, orjson.dumps(job), job.due),
-    )
-
-
-def _listed(values: Collection[str]) -> str:
-    return orjson.dumps(list(values)).decode()
+def _put(db: Connection, job: Job) -> None:
+    channel, ended = job.origin.address.channel, job.fired if job.is_over else None
+    row = job.id, orjson.dumps(job), job.person, channel, job.kind, job.due, ended
+    db.execute("DELETE FROM jobs WHERE id = ?", (job.id,))
+    db.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?)", row)

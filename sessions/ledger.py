@@ -4,17 +4,19 @@ Amounts are in billionths of a US dollar. Each check and its reservation are one
 """
 
 import asyncio
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal, get_args
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 from sessions.messages import Usage
 
 Dimension = Literal["day", "person", "model"]
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+
+_SUMS = ("calls", "input", "output", "cached", "cost", "unpriced", "estimated")
+_ADD_UP = ", ".join(f"{name} = spend.{name} + excluded.{name}" for name in _SUMS)
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Ledger:
     ) -> Granted | Denied:
         """Hold `most`, or as much of it as is unspent under every limit, but at least `least`."""
 
-        def reserve(db: sqlite3.Connection) -> Granted | Denied:
+        def reserve(db: Connection) -> Granted | Denied:
             spent = [_spent(db, limit) for limit in limits]
             left = [limit.amount - each for limit, each in zip(limits, spent, strict=True)]
             # From the last, so that the limit named is the one that lasts longest.
@@ -89,8 +91,8 @@ class Ledger:
                 if left[position] - _held(db, limit) < amount:
                     return Denied(position, spent[position], for_now=True)
             db.execute(
-                "INSERT INTO reservations VALUES (?, ?, ?, ?, ?)",
-                (call.id, str(call.day), call.person, call.model, amount),
+                "INSERT INTO reservations VALUES (?, ?, ?, ?, ?, ?)",
+                (call.id, str(call.day), call.person, call.model, amount, self.database.node),
             )
             return Granted(amount)
 
@@ -99,7 +101,7 @@ class Ledger:
     def settle(self, call: Call, charge: Charge | None) -> asyncio.Future[None]:
         """Replace the call's reservation, if it has one. It is done even if nobody waits for it."""
 
-        def settle(db: sqlite3.Connection) -> None:
+        def settle(db: Connection) -> None:
             db.execute("DELETE FROM reservations WHERE id = ?", (call.id,))
             if charge:
                 _add(db, str(call.day), call.person, call.model, charge)
@@ -107,13 +109,14 @@ class Ledger:
         return self.database.run(settle)
 
     async def forfeit(self) -> int:
-        """Count as spent what an earlier process had reserved, and say for how many calls."""
+        """Count as spent what a process that is gone had reserved, and say for how many calls."""
 
-        def forfeit(db: sqlite3.Connection) -> int:
-            lost = db.execute("SELECT day, person, model, amount FROM reservations").fetchall()
+        def forfeit(db: Connection) -> int:
+            lost = db.execute(
+                "DELETE FROM reservations WHERE node IS NULL RETURNING day, person, model, amount"
+            ).fetchall()
             for day, person, model, amount in lost:
                 _add(db, day, person, model, Charge(amount, estimated=True))
-            db.execute("DELETE FROM reservations")
             return len(lost)
 
         return await self.database.run(forfeit)
@@ -124,18 +127,18 @@ class Ledger:
     async def totals(
         self, by: Sequence[Dimension], since: date, person: str | None = None
     ) -> list[Total]:
-        columns = "".join(f"{dimension}, " for dimension in by)
+        columns, groups = "".join(f"{dimension}, " for dimension in by), ", ".join(by)
         rows = await self.database.execute(
             f"SELECT {columns} sum(calls), sum(input), sum(output), sum(cached), sum(cost),"
             " sum(unpriced), sum(estimated) FROM spend"
-            " WHERE day >= ? AND person = ifnull(?, person)"
-            f" GROUP BY {columns} NULL ORDER BY {columns} NULL",
+            " WHERE day >= ? AND person = coalesce(?, person)"
+            + (f" GROUP BY {groups} ORDER BY {groups}" if by else ""),
             *(str(since), person),
         )
-        return [Total(tuple(row[: len(by)]), *row[len(by) :]) for row in rows]
+        return [Total(tuple(row[: len(by)]), *row[len(by) :]) for row in rows if row[len(by)]]
 
 
-def _spent(db: sqlite3.Connection, limit: Limit) -> int:
+def _spent(db: Connection, limit: Limit) -> int:
     if limit.person is None:
         rows = db.execute("SELECT sum(cost) FROM spend_by_day WHERE day >= ?", (str(limit.since),))
     else:
@@ -146,21 +149,19 @@ def _spent(db: sqlite3.Connection, limit: Limit) -> int:
     return rows.fetchone()[0] or 0
 
 
-def _held(db: sqlite3.Connection, limit: Limit) -> int:
+def _held(db: Connection, limit: Limit) -> int:
     rows = db.execute(
-        "SELECT sum(amount) FROM reservations WHERE day >= ? AND person = ifnull(?, person)",
+        "SELECT sum(amount) FROM reservations WHERE day >= ? AND person = coalesce(?, person)",
         (str(limit.since), limit.person),
     )
     return rows.fetchone()[0] or 0
 
 
-def _add(db: sqlite3.Connection, day: str, person: str, model: str, charge: Charge) -> None:
+def _add(db: Connection, day: str, person: str, model: str, charge: Charge) -> None:
     usage, cost = charge.usage, charge.cost or 0
     db.execute(
-        "INSERT INTO spend VALUES (?, ?, ?, 1, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
-        " calls = calls + 1, input = input + excluded.input, output = output + excluded.output,"
-        " cached = cached + excluded.cached, cost = cost + excluded.cost,"
-        " unpriced = unpriced + excluded.unpriced, estimated = estimated + excluded.estimated",
+        "INSERT INTO spend VALUES (?, ?, ?, 1, ?, ?, ?, ?, ?, ?)"
+        f" ON CONFLICT (person, day, model) DO UPDATE SET {_ADD_UP}",
         (
             *(person, day, model, usage.input, usage.output, usage.cached),
             *(cost, charge.cost is None, charge.estimated),
@@ -168,6 +169,6 @@ def _add(db: sqlite3.Connection, day: str, person: str, model: str, charge: Char
     )
     db.execute(
         "INSERT INTO spend_by_day VALUES (?, ?)"
-        " ON CONFLICT DO UPDATE SET cost = cost + excluded.cost",
+        " ON CONFLICT (day) DO UPDATE SET cost = spend_by_day.cost + excluded.cost",
         (day, cost),
     )

@@ -1,13 +1,13 @@
 """The sessions, by when each was last used."""
 
 import asyncio
-import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 from sessions.history import person_of
+from sessions.index import IndexEntry
 from sessions.messages import AssistantMessage, Entry, UserMessage
 from sessions.store import SessionStore
 
@@ -54,7 +54,7 @@ class Listing:
         if listed := await self._listed("WHERE key = ?", key):
             return listed[0]
         # Until its first turn is over, it has no row.
-        await self._add([key] if self.sessions.transcripts(key) else [])
+        await self._add(await self.sessions.index([key]))
         return next(iter(await self._listed("WHERE key = ?", key)), None)
 
     async def named(self, text: str, most: int) -> list[Listed]:
@@ -69,51 +69,55 @@ class Listing:
     async def catch_up(self) -> None:
         """Add the sessions that no turn has listed, and drop those of which nothing is left."""
         listed = {key for (key,) in await self.database.read("SELECT key FROM listed_sessions")}
-        stored = set(self.sessions.stored_keys())
-        if gone := [(key,) for key in listed - stored]:
+        stored = await self.sessions.index()
+        if gone := [(key,) for key in listed - stored.keys()]:
             drop = (
                 "DELETE FROM listed_sessions WHERE key = ?"
                 " AND NOT EXISTS (SELECT 1 FROM traces WHERE session = key)"
             )
-            await self.database.run(lambda db: db.executemany(drop, gone).rowcount)
-        await self._add(list(stored - listed))
+            await self.database.run(lambda db: db.executemany(drop, gone))
+        await self._add({key: stored[key] for key in stored.keys() - listed})
         self._caught_up = True
 
-    async def _add(self, keys: list[str]) -> None:
-        if not keys:
+    async def _add(self, entries: Mapping[str, IndexEntry]) -> None:
+        if not entries:
             return
-        times = await asyncio.to_thread(lambda: [self._last_written(key) for key in keys])
+        times = await asyncio.to_thread(
+            lambda: {k: self._last_written(entries[k]) for k in entries}
+        )
         # One may have been erased meanwhile.
-        rows = [row for row in zip(keys, times, strict=True) if self.sessions.transcripts(row[0])]
+        rows = [(key, times[key]) for key in await self.sessions.index(entries)]
         add = "INSERT INTO listed_sessions (key, active) VALUES (?, ?) ON CONFLICT DO NOTHING"
-        await self.database.run(lambda db: db.executemany(add, rows).rowcount)
+        await self.database.run(lambda db: db.executemany(add, rows))
 
     async def _listed(self, condition: str, *values: object) -> list[Listed]:
         if not self._caught_up:
             await self.catch_up()
         rows = await self.database.read(f"{_SELECT} {condition}", *values)
-        return await asyncio.to_thread(lambda: [self._describe(*row) for row in rows])
+        index = await self.sessions.index([row[0] for row in rows])
+        return await asyncio.to_thread(lambda: [self._describe(index.get(r[0]), *r) for r in rows])
 
-    def _describe(self, key: str, active: float, failed: Any, scope: str | None) -> Listed:
-        said = (e for e in self._newest(key) if isinstance(e, UserMessage | AssistantMessage))
+    def _describe(
+        self, entry: IndexEntry | None, key: str, active: float, failed: int, scope: str | None
+    ) -> Listed:
+        newest = self._newest(entry) if entry else []
+        said = (each for each in newest if isinstance(each, UserMessage | AssistantMessage))
         words = next(filter(None, (each.text.strip() for each in said)), "")
         preview = " ".join(words[:LONGEST_PREVIEW].split()) + "…" * (len(words) > LONGEST_PREVIEW)
-        count = len(self.sessions.transcripts(key))
+        count = len(entry.transcripts) if entry else 0
         return Listed(key, active, bool(failed), person_of(scope or ""), preview, count)
 
-    def _last_written(self, key: str) -> float:
+    def _last_written(self, entry: IndexEntry) -> float:
         """Not the file's own time, which an import or a copy sets to now."""
-        return max((entry.at for entry in self._newest(key)), default=0) or self.sessions.began(key)
+        return max((each.at for each in self._newest(entry)), default=0) or entry.created
 
-    def _newest(self, key: str) -> list[Entry]:
+    def _newest(self, entry: IndexEntry) -> list[Entry]:
         """Its last few entries, from the last back. It blocks."""
-        if not (transcripts := self.sessions.transcripts(key)):
-            return []
-        file = self.sessions.file(transcripts[-1])
+        file = self.sessions.file(entry.id)
         return file.read_back(None, LINES_FOR_A_PREVIEW, BYTES_FOR_A_PREVIEW)[0][::-1]
 
 
-def note_turn(db: sqlite3.Connection, key: str, started: float, failed: bool) -> None:
+def note_turn(db: Connection, key: str, started: float, failed: bool) -> None:
     db.execute(
         "INSERT INTO listed_sessions (key, active, failed) VALUES (?, ?, ?) ON CONFLICT (key)"
         " DO UPDATE SET failed = excluded.failed, active = CASE"
@@ -123,5 +127,5 @@ def note_turn(db: sqlite3.Connection, key: str, started: float, failed: bool) ->
     )
 
 
-def unlist(db: sqlite3.Connection, keys: Iterable[str]) -> None:
+def unlist(db: Connection, keys: Iterable[str]) -> None:
     db.executemany("DELETE FROM listed_sessions WHERE key = ?", [(key,) for key in keys])

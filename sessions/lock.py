@@ -2,9 +2,10 @@
 
 import fcntl
 import os
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import BinaryIO
 
 import orjson
@@ -12,7 +13,8 @@ import orjson
 from config.errors import SetupError
 from config.home import Home
 
-NAME = "daemon.json"
+NAME, NAMES = "daemon.json", "daemon*.json"
+MOST_NODES = 100
 VERSION = 1
 
 
@@ -23,6 +25,7 @@ class Holder:
     pid: int
     url: str | None = None
     token: str | None = None
+    host: str = field(default_factory=socket.gethostname)
     version: int = VERSION
 
 
@@ -47,9 +50,9 @@ class HomeLock:
 
 
 @contextmanager
-def lock_home(home: Home) -> Iterator[HomeLock]:
+def lock_home(home: Home, name: str = NAME) -> Iterator[HomeLock]:
     home.prepare()
-    with (home.root / NAME).open("a+b") as file:
+    with (home.root / name).open("a+b") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -62,24 +65,36 @@ def lock_home(home: Home) -> Iterator[HomeLock]:
             file.truncate(0)
 
 
+@contextmanager
+def lock_for_a_node(home: Home) -> Iterator[HomeLock]:
+    """The nodes of a cluster may share a home. Each takes the first name that is free."""
+    with ExitStack() as held:
+        for name in (NAME, *(f"daemon-{number}.json" for number in range(2, MOST_NODES + 1))):
+            with suppress(HomeInUse):
+                lock = held.enter_context(lock_home(home, name))
+                break
+        else:
+            raise HomeInUse(home, None)
+        yield lock
+
+
 def is_held(home: Home) -> bool:
-    try:
-        with (home.root / NAME).open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
+    return any(True for _ in _holders(home))
 
 
 def holder_of(home: Home) -> Holder | None:
-    """The running gateway that serves HTTP for this home, if there is one."""
-    if not is_held(home):
-        return None
-    with (home.root / NAME).open("rb") as file:
-        holder = _read_holder(file)
-    return holder if holder and holder.url else None
+    """A running gateway on this machine that serves HTTP for this home, if there is one."""
+    here = socket.gethostname()
+    return next((each for each in _holders(home) if each and each.url and each.host == here), None)
+
+
+def _holders(home: Home) -> Iterator[Holder | None]:
+    for path in sorted(home.root.glob(NAMES), reverse=True):
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                yield _read_holder(file)
 
 
 def _read_holder(file: BinaryIO) -> Holder | None:

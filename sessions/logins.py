@@ -1,11 +1,11 @@
 """The tokens of OAuth profiles. `tidegate auth` writes them beside a running daemon."""
 
-import sqlite3
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 
-_STARTS_WITH = "instr(subject, ?) = 1"
+_STARTS_WITH = "substr(subject, 1, length(?1)) = ?1"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,10 @@ class Logins:
 
     database: Database
 
+    def refreshing(self, account: Account) -> AbstractAsyncContextManager[None]:
+        """A refresh token may work only once, so the nodes of a cluster take turns."""
+        return self.database.alone_with(f"login {account.profile}")
+
     async def find(self, account: Account) -> Login | None:
         prefix = _subject(account, "")
         rows = await self.database.execute(
@@ -39,7 +43,7 @@ class Logins:
         return Login(rows[0][0].removeprefix(prefix), *rows[0][1:]) if rows else None
 
     async def sign_in(self, account: Account, login: Login) -> None:
-        def replace(db: sqlite3.Connection) -> None:
+        def replace(db: Connection) -> None:
             _remove(db, account.profile)
             values = (_subject(account, login.id), login.access, login.refresh, login.expires)
             db.execute("INSERT INTO logins VALUES (?, ?, ?, ?)", values)
@@ -66,5 +70,5 @@ def _subject(account: Account, login_id: str) -> str:
     return f"{account.profile} {account.audience} {login_id}"
 
 
-def _remove(db: sqlite3.Connection, profile: str) -> bool:
+def _remove(db: Connection, profile: str) -> bool:
     return db.execute(f"DELETE FROM logins WHERE {_STARTS_WITH}", (f"{profile} ",)).rowcount > 0

@@ -1,5 +1,6 @@
 """Notes that are safely stored, but not yet in their person's Markdown files."""
 
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from sessions.database import Database
@@ -15,9 +16,14 @@ class Note:
 class PendingNotes:
     database: Database
 
+    def changing(self, person: str) -> AbstractAsyncContextManager[None]:
+        """Keeps the other nodes of a cluster off their files."""
+        return self.database.alone_with(f"notes {person}")
+
     async def add(self, person: str, text: str, now: float) -> None:
         await self.database.execute(
-            "INSERT OR IGNORE INTO pending_notes (person, text, created) VALUES (?, ?, ?)",
+            "INSERT INTO pending_notes (person, text, created) SELECT ?1, ?2, ?3"
+            " WHERE NOT EXISTS (SELECT 1 FROM pending_notes WHERE person = ?1 AND text = ?2)",
             *(person, text, now),
         )
 

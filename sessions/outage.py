@@ -5,10 +5,12 @@ import errno
 import logging
 import os
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
 
+from config.errors import SetupError
 from config.timing import wait_for
 
 T = TypeVar("T")
@@ -20,19 +22,44 @@ ROOM = 1 << 20
 log = logging.getLogger(__name__)
 
 
-class Outage:
+class Unavailable(SetupError):
+    """Storage cannot be reached, which is no fault of the write that found it so."""
+
+
+class Deposed(Unavailable):
+    """This node of a cluster was taken for dead. It can never write again."""
+
+    def __init__(self) -> None:
+        super().__init__("This node was silent for too long, so others have taken over its work.")
+
+
+class Outage(ABC):
     """The wait has no limit but shutdown. Meanwhile, no platform is acknowledged."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self) -> None:
         self.reason = ""
-        """Empty while all is well."""
-        self._folder = folder
-        self._one_watch = asyncio.Lock()
+        """Empty while all is well. It is shown without a login."""
         self._given_up = asyncio.Event()
         self._given_up.set()  # A command would rather fail at once.
 
+    @abstractmethod
     async def outlast(self, write: Callable[[], Awaitable[T]]) -> T:
         """`write` must leave nothing behind when it fails."""
+
+    def be_patient(self) -> None:
+        self._given_up.clear()
+
+    def give_up(self) -> None:
+        self._given_up.set()
+
+
+class FullDisk(Outage):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+        self._one_watch = asyncio.Lock()
+
+    async def outlast(self, write: Callable[[], Awaitable[T]]) -> T:
         had_room = False
         while True:
             try:
@@ -44,12 +71,6 @@ class Outage:
                     if had_room:
                         raise
                     had_room = True  # It may have been freed since the write failed.
-
-    def be_patient(self) -> None:
-        self._given_up.clear()
-
-    def give_up(self) -> None:
-        self._given_up.set()
 
     async def _wait_for_room(self) -> bool:
         """Whether there was none at first."""

@@ -1,19 +1,19 @@
 """Replies on their way out, and the previews that they will replace."""
 
 import hashlib
-import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import orjson
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 from sessions.envelope import Address, Button, File, Piece
 from sessions.inbox import settle
 
 _UNSENT = "state IN ('pending', 'sending')"
 _AT = "channel = ? AND chat = ? AND thread = ?"
 _WORDS = "markup, plain, buttons"
+_FORGET_PREVIEW = f"DELETE FROM previews WHERE {_AT} AND message_id = ?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,12 +28,16 @@ class Parcel:
     created: float
     uncertain: bool
     """An earlier attempt may have landed."""
+    preview: "ShownPreview | None"
+    """The one that the chat shows now."""
 
 
 @dataclass(frozen=True, slots=True)
 class ShownPreview:
     turn: str
     message_id: str
+    is_ours: bool
+    """If not, another node of the cluster showed it, and may be about to change it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,64 +67,76 @@ class Outbox:
     ) -> None:
         """Queue the pieces whose names are new to this turn, and settle inbox entries, as one."""
 
-        def commit(db: sqlite3.Connection) -> None:
+        def commit(db: Connection) -> None:
             for name, piece in pieces.items():
                 words = piece.markup, piece.plain, orjson.dumps(piece.buttons)
                 added = db.execute(
-                    "INSERT OR IGNORE INTO outbox (turn, piece, channel, chat, thread, created,"
-                    f" aside, {_WORDS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO outbox (turn, piece, channel, chat, thread, created, aside,"
+                    f" {_WORDS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                    " ON CONFLICT DO NOTHING RETURNING seq",
                     (turn, name, *address.parts, now, piece.aside, *words),
-                )
-                if added.rowcount and piece.file:
-                    row = added.lastrowid, piece.file.name, piece.file.content
+                ).fetchall()
+                if added and piece.file:
+                    row = added[0][0], piece.file.name, piece.file.content
                     db.execute("INSERT INTO outbox_files VALUES (?, ?, ?)", row)
             settle(db, settling)
 
         await self.database.run(commit)
 
     async def claim(self, address: Address) -> Parcel | None:
-        """The chat's oldest unsent piece. Until an outcome is recorded, it may have landed."""
+        """The chat's oldest unsent piece. Until an outcome is recorded, it may have landed.
 
-        def claim(db: sqlite3.Connection) -> Parcel | None:
+        None too if another node is sending it. That one goes on to those behind it.
+        """
+        node = self.database.node
+
+        def claim(db: Connection) -> Parcel | None:
             row = db.execute(
-                f"SELECT seq, turn, piece, created, uncertain OR state = 'sending', aside, {_WORDS}"
-                f" FROM outbox WHERE {_AT} AND {_UNSENT} ORDER BY seq LIMIT 1",
+                "SELECT node, seq, turn, piece, created, uncertain = 1 OR state = 'sending',"
+                f" aside, {_WORDS} FROM outbox WHERE {_AT} AND {_UNSENT} ORDER BY seq LIMIT 1",
                 address.parts,
             ).fetchone()
-            if row is None:
+            if row is None or row[0] not in (None, node):
                 return None
-            seq, turn, name, created, uncertain = row[:5]
+            _, seq, turn, name, created, uncertain = row[:6]
             db.execute(
-                "UPDATE outbox SET state = 'sending', uncertain = ? WHERE seq = ?", (uncertain, seq)
+                "UPDATE outbox SET state = 'sending', uncertain = ?, node = ? WHERE seq = ?",
+                (uncertain, node, seq),
             )
             key = hashlib.blake2b(f"{turn}\n{name}".encode(), digest_size=12).hexdigest()
-            return Parcel(seq, turn, key, _piece(db, seq, *row[5:]), created, bool(uncertain))
+            piece, preview = _piece(db, seq, *row[6:]), self._preview(db, address)
+            return Parcel(seq, turn, key, piece, created, bool(uncertain), preview)
 
         return await self.database.run(claim)
 
     async def mark_sent(self, parcel: Parcel, address: Address) -> None:
         """Keep only the name, which makes a replay harmless. The piece took the preview's place."""
 
-        def mark_sent(db: sqlite3.Connection) -> None:
+        def mark_sent(db: Connection) -> None:
             db.execute(
-                f"UPDATE outbox SET state = 'sent', ({_WORDS}) = (NULL, NULL, NULL) WHERE seq = ?",
+                f"UPDATE outbox SET state = 'sent', (node, {_WORDS}) = (NULL, NULL, NULL, NULL)"
+                " WHERE seq = ?",
                 (parcel.seq,),
             )
             _drop_file(db, parcel)
-            _record_preview(db, address, None)
+            if parcel.preview:
+                db.execute(_FORGET_PREVIEW, (*address.parts, parcel.preview.message_id))
 
         await self.database.run(mark_sent)
 
     async def mark_refused(self, parcel: Parcel) -> None:
         """This attempt certainly did not land."""
-        await self.database.execute("UPDATE outbox SET state = 'pending' WHERE seq = ?", parcel.seq)
+        await self.database.execute(
+            "UPDATE outbox SET state = 'pending', node = NULL WHERE seq = ?", parcel.seq
+        )
 
     async def set_aside(self, parcel: Parcel, error: str) -> None:
         """Its words stay, but not its file."""
 
-        def set_aside(db: sqlite3.Connection) -> None:
+        def set_aside(db: Connection) -> None:
             db.execute(
-                "UPDATE outbox SET state = 'failed', error = ? WHERE seq = ?", (error, parcel.seq)
+                "UPDATE outbox SET state = 'failed', node = NULL, error = ? WHERE seq = ?",
+                (error, parcel.seq),
             )
             if parcel.piece.file:  # Without its markup it is never sent again.
                 db.execute("UPDATE outbox SET markup = NULL WHERE seq = ?", (parcel.seq,))
@@ -182,14 +198,23 @@ class Outbox:
         )
         return [Address(*row) for row in rows]
 
-    async def previews(self) -> dict[Address, ShownPreview]:
-        rows = await self.database.execute(
-            "SELECT channel, chat, thread, turn, message_id FROM previews"
-        )
-        return {Address(*row[:3]): ShownPreview(*row[3:]) for row in rows}
+    async def chats_with_previews(self) -> set[Address]:
+        rows = await self.database.execute("SELECT channel, chat, thread FROM previews")
+        return {Address(*row) for row in rows}
 
-    async def record_preview(self, address: Address, preview: ShownPreview | None) -> None:
-        await self.database.run(lambda db: _record_preview(db, address, preview))
+    async def preview(self, address: Address) -> ShownPreview | None:
+        return await self.database.run(lambda db: self._preview(db, address))
+
+    async def record_preview(self, address: Address, turn: str, message_id: str) -> None:
+        await self.database.execute(
+            "INSERT INTO previews VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (channel, chat, thread)"
+            " DO UPDATE SET turn = excluded.turn, message_id = excluded.message_id,"
+            " node = excluded.node",
+            *(*address.parts, turn, message_id, self.database.node),
+        )
+
+    async def forget_preview(self, address: Address, preview: ShownPreview) -> None:
+        await self.database.execute(_FORGET_PREVIEW, *address.parts, preview.message_id)
 
     async def prune(self, before: float) -> None:
         # An open turn may be replayed, and needs the names of its pieces.
@@ -199,10 +224,13 @@ class Outbox:
             before,
         )
 
+    def _preview(self, db: Connection, address: Address) -> ShownPreview | None:
+        query = f"SELECT turn, message_id, node FROM previews WHERE {_AT}"
+        row = db.execute(query, address.parts).fetchone()
+        return ShownPreview(row[0], row[1], row[2] == self.database.node) if row else None
 
-def _piece(
-    db: sqlite3.Connection, seq: int, aside: int, markup: str, plain: str, buttons: bytes
-) -> Piece:
+
+def _piece(db: Connection, seq: int, aside: int, markup: str, plain: str, buttons: bytes) -> Piece:
     file = db.execute("SELECT name, content FROM outbox_files WHERE seq = ?", (seq,)).fetchone()
     return Piece(
         markup,
@@ -213,13 +241,5 @@ def _piece(
     )
 
 
-def _drop_file(db: sqlite3.Connection, parcel: Parcel) -> None:
+def _drop_file(db: Connection, parcel: Parcel) -> None:
     db.execute("DELETE FROM outbox_files WHERE seq = ?", (parcel.seq,))
-
-
-def _record_preview(db: sqlite3.Connection, address: Address, preview: ShownPreview | None) -> None:
-    if preview is None:
-        db.execute(f"DELETE FROM previews WHERE {_AT}", address.parts)
-    else:
-        row = (*address.parts, preview.turn, preview.message_id)
-        db.execute("INSERT OR REPLACE INTO previews VALUES (?, ?, ?, ?, ?)", row)

@@ -1,9 +1,8 @@
 """The last messages in each group that were not for the bot."""
 
-import sqlite3
 from dataclasses import dataclass
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 from sessions.envelope import Incoming, Overheard
 from sessions.inbox import Receipt
 
@@ -17,10 +16,10 @@ class Earshot:
     async def add(self, message: Incoming, words: Overheard, received: float, most: int) -> None:
         place = message.written_at.parts
 
-        def add(db: sqlite3.Connection) -> None:
+        def add(db: Connection) -> None:
             db.execute(
-                "INSERT OR IGNORE INTO overheard (id, channel, chat, thread, sender_name, text,"
-                " received) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO overheard (id, channel, chat, thread, sender_name, text, received)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 (message.id, *place, words.sender_name, words.text, received),
             )
             db.execute(
@@ -37,7 +36,7 @@ class Earshot:
         wanted = f"{_AT} AND received <= ? AND (shown_in IS NULL OR shown_in = ?)"
         values = (*message.written_at.parts, receipt.received, message.id)
 
-        def before(db: sqlite3.Connection) -> list[Overheard]:
+        def before(db: Connection) -> list[Overheard]:
             if not message.opens_thread:  # The next new thread has seen none of it either.
                 db.execute(
                     f"UPDATE overheard SET shown_in = ? WHERE {wanted}", (message.id, *values)

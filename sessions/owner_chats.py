@@ -7,20 +7,20 @@ from sessions.envelope import Address
 class OwnerChats:
     """Read from memory, since every owner's message asks, and written through to disk."""
 
-    def __init__(self, database: Database, chats: dict[str, Address]) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self.by_sender = chats
+        self.by_sender: dict[str, Address] = {}
 
-    @classmethod
-    async def load(cls, database: Database) -> "OwnerChats":
-        rows = await database.execute("SELECT sender, channel, chat FROM owner_chats")
-        return cls(database, {sender: Address(channel, chat) for sender, channel, chat in rows})
+    async def load(self) -> None:
+        rows = await self._database.execute("SELECT sender, channel, chat FROM owner_chats")
+        self.by_sender = {sender: Address(channel, chat) for sender, channel, chat in rows}
 
     async def keep(self, sender: str, address: Address) -> None:
         chat = Address(address.channel, address.chat)
         if self.by_sender.get(sender) != chat:
             self.by_sender[sender] = chat
             await self._database.execute(
-                "INSERT OR REPLACE INTO owner_chats VALUES (?, ?, ?)",
+                "INSERT INTO owner_chats VALUES (?, ?, ?) ON CONFLICT (sender)"
+                " DO UPDATE SET channel = excluded.channel, chat = excluded.chat",
                 *(sender, chat.channel, chat.chat),
             )

@@ -1,11 +1,10 @@
 """Who was let in by a code, and who is waiting to be. Always read afresh: the CLI writes too."""
 
 import secrets
-import sqlite3
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from config.values import Role
-from sessions.database import Database
+from sessions.database import Connection, Database
 from sessions.envelope import Incoming
 
 ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
@@ -41,13 +40,13 @@ class Pairing:
         return rows[0][0] if rows else None
 
     async def paired(self) -> list[Paired]:
-        rows = await self.database.execute("SELECT sender, name, role FROM paired ORDER BY rowid")
+        rows = await self.database.execute("SELECT sender, name, role FROM paired ORDER BY seq")
         return [Paired(*row) for row in rows]
 
     async def request(self, message: Incoming, now: float) -> str | None:
         """The code to tell a stranger; None if they were just told, or too many are waiting."""
 
-        def request(db: sqlite3.Connection) -> str | None:
+        def request(db: Connection) -> str | None:
             _expire(db, now)
             row = db.execute(
                 "SELECT code, told_in, told_at FROM pairing_requests WHERE sender = ?",
@@ -74,7 +73,7 @@ class Pairing:
         return [PairingRequest(*row) for row in rows]
 
     async def approve(self, code: str, role: Role, now: float) -> Paired | None:
-        def approve(db: sqlite3.Connection) -> Paired | None:
+        def approve(db: Connection) -> Paired | None:
             _expire(db, now)
             row = db.execute(
                 "SELECT sender, name FROM pairing_requests WHERE code = ?", (code.strip().upper(),)
@@ -96,7 +95,7 @@ class Pairing:
     async def owner_code(self, *, owner_listed: bool) -> str | None:
         """While nobody owns the gateway, the code that claims it. It outlasts restarts."""
 
-        def owner_code(db: sqlite3.Connection) -> str | None:
+        def owner_code(db: Connection) -> str | None:
             if owner_listed or db.execute("SELECT 1 FROM paired WHERE role = 'owner'").fetchone():
                 db.execute("DELETE FROM owner_code")
                 return None
@@ -112,7 +111,7 @@ class Pairing:
         return bool(await self.database.execute("SELECT 1 FROM owner_code"))
 
     async def claim_ownership(self, code: str, message: Incoming) -> bool:
-        def claim(db: sqlite3.Connection) -> bool:
+        def claim(db: Connection) -> bool:
             row = db.execute("SELECT code FROM owner_code").fetchone()
             if row is None or not secrets.compare_digest(row[0].encode(), code.upper().encode()):
                 return False
@@ -122,7 +121,7 @@ class Pairing:
         return await self.database.run(claim)
 
 
-def _open_request(db: sqlite3.Connection, message: Incoming, now: float) -> str | None:
+def _open_request(db: Connection, message: Incoming, now: float) -> str | None:
     if db.execute("SELECT count(*) FROM pairing_requests").fetchone()[0] >= MOST_REQUESTS:
         return None
     code = new_code(CODE_LENGTH)
@@ -133,15 +132,16 @@ def _open_request(db: sqlite3.Connection, message: Incoming, now: float) -> str 
     return code
 
 
-def _pair(db: sqlite3.Connection, who: Paired) -> Paired:
-    db.execute("INSERT OR REPLACE INTO paired VALUES (?, ?, ?)", (who.sender, who.name, who.role))
+def _pair(db: Connection, who: Paired) -> Paired:
+    db.execute("DELETE FROM paired WHERE sender = ?", (who.sender,))
+    db.execute("INSERT INTO paired (sender, name, role) VALUES (?, ?, ?)", astuple(who))
     db.execute("DELETE FROM pairing_requests WHERE sender = ?", (who.sender,))
     if who.role == "owner":
         db.execute("DELETE FROM owner_code")
     return who
 
 
-def _expire(db: sqlite3.Connection, now: float) -> None:
+def _expire(db: Connection, now: float) -> None:
     db.execute("DELETE FROM pairing_requests WHERE created <= ?", (now - REQUEST_SECONDS,))
 
 

@@ -8,8 +8,8 @@ from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
-from sessions.database import BUSY_SECONDS, scrub
 from sessions.files import sync_folder
+from sessions.sqlite import BUSY_SECONDS, scrub
 
 FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 

@@ -16,8 +16,8 @@ import orjson
 
 from config.errors import SetupError
 from sessions.backup import DATABASE, MANIFEST, STAYS, VERSION, Manifest
-from sessions.database import migrate
 from sessions.removal import remove_tree
+from sessions.sqlite import migrate
 
 NOT_A_BACKUP = "That is not a file that `tidegate backup` wrote."
 

@@ -1,15 +1,12 @@
 """The full-text index. All that it holds can be made again from transcripts and note files."""
 
 import asyncio
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
-
-import orjson
+from typing import Any, Literal, NamedTuple
 
 from sessions import words
-from sessions.database import Database
+from sessions.database import AMONG, Connection, Database, listed
 
 BATCH = 500
 """The rows of one job. Other work gets the database's thread between two."""
@@ -55,8 +52,7 @@ class SearchIndex:
         if names is None:
             rows = await self.database.execute(select, scope)
         else:
-            named = f"{select} AND name IN (SELECT value FROM json_each(?))"
-            rows = await self.database.execute(named, scope, orjson.dumps(names).decode())
+            rows = await self.database.execute(f"{select} AND name {AMONG}", scope, listed(names))
         return {row[0]: Source(row[1], Progress(*row[2:])) for row in rows}
 
     async def stamps(self, scope: str) -> dict[str, str]:
@@ -74,20 +70,20 @@ class SearchIndex:
         """Add up to a `BATCH`, unless the source is no longer as it was seen."""
         rows = await asyncio.to_thread(_rows, passages)
 
-        def extend(db: sqlite3.Connection) -> None:
+        def extend(db: Connection) -> None:
             moved = db.execute(
                 "UPDATE sources SET stamp = ?, position = ?, checksum = ?"
                 " WHERE seq = ? AND position = ?",
                 (*to, source.seq, source.progress.position),
             )
             for row in rows if moved.rowcount else ():
-                _add(db, source, *row)
+                self._add(db, source, *row)
 
         await self.database.run(extend)
         return Source(source.seq, to)
 
     async def empty(self, source: Source) -> Source:
-        def drop_some(db: sqlite3.Connection) -> int:
+        def drop_some(db: Connection) -> int:
             # No file has this checksum, so a source that is left half empty is emptied again.
             db.execute("UPDATE sources SET stamp = '', checksum = -1 WHERE seq = ?", (source.seq,))
             dropped = db.execute(
@@ -119,17 +115,12 @@ class SearchIndex:
         self, scope: str, query: str, most: int, *, but: str = "", every_word: bool = False
     ) -> list[Passage]:
         """The best matches, and of equals the newest. Those whose origin is `but` are left out."""
-        match = (" AND " if every_word else " OR ").join(f'"{t}"' for t in words.terms(query))
-        if not match:
-            return []
-        # The order of the joins is fixed, or the work could grow with the scope's size.
-        rows = await self.database.read(
-            "SELECT speaker, text, at, origin FROM passage_words"
-            " CROSS JOIN passages ON passages.seq = passage_words.rowid"
-            " CROSS JOIN sources ON sources.seq = source"
-            " WHERE passage_words MATCH ? AND scope = ? AND origin IS NOT ?"
-            " ORDER BY bm25(passage_words), at DESC, passages.seq DESC LIMIT ?",
-            *(match, scope, but or None, most * SPARE_HITS),
+        rows = await self._matches(
+            "speaker, text, at, origin",
+            query,
+            every_word,
+            "scope = ?2 AND (?3 = '' OR origin != ?3)",
+            *(scope, but, most * SPARE_HITS),
         )
         hits: dict[str, Passage] = {}
         for hit in (Passage(*row) for row in rows):
@@ -138,36 +129,38 @@ class SearchIndex:
 
     async def find_said(self, query: str, most: int) -> list[tuple[str, str, Passage]]:
         """For an owner: in any conversation, with every word. Each with its key and transcript."""
-        match = " AND ".join(f'"{term}"' for term in words.terms(query))
-        if not match:
-            return []
-        rows = await self.database.read(
-            "SELECT session, name, speaker, text, at, origin FROM passage_words"
-            " CROSS JOIN passages ON passages.seq = passage_words.rowid"
-            " CROSS JOIN sources ON sources.seq = source"
-            " WHERE passage_words MATCH ? AND session IS NOT NULL"
-            " ORDER BY bm25(passage_words), at DESC LIMIT ?",
-            *(match, most),
-        )
+        columns = "session, name, speaker, text, at, origin"
+        rows = await self._matches(columns, query, True, "session IS NOT NULL", most)
         return [(row[0], row[1], Passage(*row[2:])) for row in rows]
 
     async def purge(self) -> None:
         """Make the words of all deleted rows leave the disk. It takes a while."""
-        # The index keeps them until its parts are merged.
-        await self.database.execute("INSERT INTO passage_words (passage_words) VALUES ('optimize')")
         await self.database.scrub()
+
+    async def _matches(
+        self, columns: str, query: str, every_word: bool, where: str, *values: object
+    ) -> list[Any]:
+        """The last of the values is the most rows to return."""
+        sql = self.database.full_text
+        terms = [f"{sql.quote}{term}{sql.quote}" for term in words.terms(query)]
+        if not terms:
+            return []
+        return await self.database.read(
+            f"SELECT {columns} {sql.matches} AND {where}"
+            f" ORDER BY {sql.best_first}, at DESC NULLS LAST, passages.seq DESC LIMIT ?",
+            *((sql.every if every_word else sql.any).join(terms), *values),
+        )
+
+    def _add(self, db: Connection, source: Source, whole: Passage, text: str, spelled: str) -> None:
+        row = source.seq, whole.speaker, whole.at, whole.origin, text
+        ((seq,),) = db.execute(
+            "INSERT INTO passages (source, speaker, at, origin, text, spelled)"
+            " VALUES (?, ?, ?, ?, ?, ?) RETURNING seq",
+            (*row, None if spelled == text else spelled),
+        )
+        if index := self.database.full_text.add:
+            db.execute(index, (seq, spelled))
 
 
 def _rows(passages: Sequence[Passage]) -> list[tuple[Passage, str, str]]:
     return [(p, text, words.indexed(text)) for p in passages for text in words.excerpts(p.text)]
-
-
-def _add(db: sqlite3.Connection, source: Source, passage: Passage, text: str, spelled: str) -> None:
-    row = source.seq, passage.speaker, passage.at, passage.origin, text
-    added = db.execute(
-        "INSERT INTO passages (source, speaker, at, origin, text, spelled)"
-        " VALUES (?, ?, ?, ?, ?, ?)",
-        (*row, None if spelled == text else spelled),
-    )
-    # A trigger would make the index write itself out after each row.
-    db.execute("INSERT INTO passage_words (rowid, words) VALUES (?, ?)", (added.lastrowid, spelled))

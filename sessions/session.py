@@ -1,16 +1,13 @@
 """One conversation: its current transcript, in memory and on disk."""
 
 import asyncio
-import uuid
 from collections.abc import Callable, Coroutine, Sequence
-from functools import partial
-from pathlib import Path
 from typing import Any, Protocol
 
 from sessions.messages import Entry, SettingChange
-from sessions.outage import Outage
+from sessions.shelf import Backing, Unseen
 from sessions.transcript import Transcript
-from sessions.transcript_file import Contents, Header, TranscriptFile
+from sessions.transcript_format import Header
 
 
 class Journal(Protocol):
@@ -34,27 +31,18 @@ class Scratch:
 
 
 class Session:
-    """Shared by all turns of one session key. It has no file until something is appended."""
+    """Shared by all turns of one session key. Nothing is stored until something is appended."""
 
     def __init__(
-        self,
-        folder: Path,
-        header: Header,
-        outage: Outage,
-        on_write: Callable[["Session"], None],
-        *,
-        stored: bool,
+        self, header: Header, backing: Backing, on_write: Callable[["Session"], None]
     ) -> None:
         self.header = header
         self.is_throwaway = False
         """Then what is appended stays in memory."""
         self.transcript = Transcript()
         self.damaged_lines: list[int] = []
-        self._folder = folder
-        self._file = TranscriptFile(folder, header.id)
-        self._outage = outage
+        self._backing = backing
         self._on_write = on_write
-        self._loaded = not stored
         self._lock = asyncio.Lock()
 
     @property
@@ -64,31 +52,29 @@ class Session:
     @property
     def size(self) -> int:
         """In bytes, as stored."""
-        return self._file.size
+        return self._backing.size
 
     async def load(self) -> None:
-        if not self._loaded:
+        if self._backing.may_be_ahead:
             await self._exclusively(self._load)
 
     async def append(self, *entries: Entry, sync: bool = True) -> None:
         """Store entries. Leave out `sync` only for those that a replay would write again."""
         if self.is_throwaway:
-            for entry in entries:
-                self.transcript.add(entry)
+            self._add(entries)
         else:
             await self._exclusively(lambda: self._append(entries, sync))
 
     async def reset(self, cause: str, now: float) -> None:
         """Close the transcript and begin another with the same settings, once per `cause`."""
-        await self._exclusively(partial(self._reset, new_id(), cause, now))
+        await self._exclusively(lambda: self._reset(cause, now))
 
     async def abandon(self, now: float) -> None:
         """Let go of the transcript, and be as a session that was never written to."""
 
         async def abandon() -> None:
-            header = Header(new_id(), self.key, 0, now)
-            self._file = TranscriptFile(self._folder, header.id)
-            self._adopt(Contents(header))
+            self._start_over(Header.first(self.key, now), ())
+            self._backing.let_go(self.header)
 
         await self._exclusively(abandon)
 
@@ -101,45 +87,39 @@ class Session:
         # A thread cannot be cancelled, so the change runs to its end: otherwise a `/stop`
         # would leave on disk what is not in memory.
         await self._lock.acquire()
-        task = asyncio.create_task(self._outage.outlast(change))
+        task = asyncio.create_task(change())
         task.add_done_callback(lambda _: self._lock.release())
         await asyncio.shield(task)
 
     async def _load(self) -> None:
-        if not self._loaded:
-            self._adopt(await asyncio.to_thread(self._file.read))
+        if self._backing.may_be_ahead:
+            self._take_in(await self._backing.catch_up(self.header))
 
     async def _append(self, entries: Sequence[Entry], sync: bool) -> None:
-        def write() -> Contents | None:
-            # After a failed write, or somebody's edit, the file is the truth.
-            contents = self._file.read() if self._file.changed() else None
-            self._file.append(self.header, entries, sync=sync)
-            return contents
-
-        if contents := await asyncio.to_thread(write):
-            self._adopt(contents)
-        for entry in entries:
-            self.transcript.add(entry)
+        self._take_in(await self._backing.append(self.header, entries, sync))
+        self._add(entries)
         self._on_write(self)
 
-    async def _reset(self, fresh_id: str, cause: str, now: float) -> None:
+    async def _reset(self, cause: str, now: float) -> None:
+        await self._load()
         if self.header.cause == cause:
             return
-        header = Header(fresh_id, self.key, self.header.generation + 1, now, cause)
-        settings = self.transcript.settings
+        header, settings = self.header.next(cause, now), self.transcript.settings
         entries = [SettingChange({**settings}, at=now)] if settings else []
-        file = TranscriptFile(self._folder, header.id)
-        await asyncio.to_thread(file.append, header, entries, sync=True)
-        self._file = file
-        self._adopt(Contents(header, [*entries]))
+        await self._backing.begin(header, entries)
+        self._start_over(header, entries)
         self._on_write(self)
 
-    def _adopt(self, contents: Contents) -> None:
-        self.header = contents.header or self.header
-        self.transcript = Transcript(contents.entries)
-        self.damaged_lines = contents.damaged_lines
-        self._loaded = True
+    def _take_in(self, unseen: Unseen | None) -> None:
+        if unseen and unseen.is_whole:
+            self._start_over(unseen.contents.header or self.header, unseen.contents.entries)
+            self.damaged_lines = unseen.contents.damaged_lines
+        elif unseen:
+            self._add(unseen.contents.entries)
 
+    def _start_over(self, header: Header, entries: Sequence[Entry]) -> None:
+        self.header, self.transcript, self.damaged_lines = header, Transcript(entries), []
 
-def new_id() -> str:
-    return uuid.uuid4().hex
+    def _add(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            self.transcript.add(entry)

@@ -17,5 +17,7 @@ class SkillPins:
 
     async def pin(self, agent: str, name: str, digest: str) -> None:
         await self.database.execute(
-            "INSERT OR REPLACE INTO skill_pins VALUES (?, ?, ?)", agent, name, digest
+            "INSERT INTO skill_pins VALUES (?, ?, ?)"
+            " ON CONFLICT (agent, name) DO UPDATE SET digest = excluded.digest",
+            *(agent, name, digest),
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from config.home import Home
-from config.owner_settings import RetentionSettings
+from config.owner_settings import RetentionSettings, StorageSettings
 from sessions.approvals import Approvals
 from sessions.assignments import Assignments
 from sessions.channel_state import ChannelState
@@ -21,6 +21,7 @@ from sessions.ledger import Ledger
 from sessions.listing import Listing
 from sessions.logins import Logins
 from sessions.notes import PendingNotes
+from sessions.opening import open_database, open_sessions
 from sessions.outage import Outage
 from sessions.outbox import Outbox
 from sessions.overheard import Earshot
@@ -41,6 +42,7 @@ KEEP_OVERHEARD_SECONDS = 86_400
 
 @dataclass(frozen=True)
 class Storage:
+    database: Database
     outage: Outage
     sessions: SessionStore
     inbox: Inbox
@@ -84,20 +86,26 @@ class Storage:
 
 
 @asynccontextmanager
-async def open_storage(home: Home) -> AsyncIterator[Storage]:
-    """For the one process that holds the home's lock."""
+async def open_storage(
+    home: Home, settings: StorageSettings | None = None
+) -> AsyncIterator[Storage]:
+    """For a process that holds the home's lock."""
     async with (
-        open_database(home) as database,
-        aclosing(await SessionStore.open(home.root / "sessions", database.outage)) as sessions,
+        open_database(home, settings) as database,
+        aclosing(await open_sessions(home, database, to_write=True)) as sessions,
     ):
         search = SearchIndex(database)
+        cooldowns, owner_chats = Cooldowns(database), OwnerChats(database)
+        await cooldowns.load()
+        await owner_chats.load()
         yield Storage(
+            database,
             database.outage,
             sessions,
             Inbox(database),
             Outbox(database),
             Pairing(database),
-            await Cooldowns.load(database),
+            cooldowns,
             Logins(database),
             PendingNotes(database),
             search,
@@ -115,13 +123,6 @@ async def open_storage(home: Home) -> AsyncIterator[Storage]:
             WebChat(database),
             Listing(database, sessions),
             Ledger(database),
-            await OwnerChats.load(database),
+            owner_chats,
             partial(ChannelState, database),
         )
-
-
-@asynccontextmanager
-async def open_database(home: Home) -> AsyncIterator[Database]:
-    """Safe beside a running daemon."""
-    async with aclosing(await Database.open(home.database)) as database:
-        yield database

@@ -1,6 +1,5 @@
 """The record of what each stage did in a turn."""
 
-import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -8,7 +7,7 @@ from typing import Any, Literal
 import orjson
 from pydantic import TypeAdapter
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 from sessions.listing import note_turn, unlist
 from sessions.messages import Usage
 
@@ -68,7 +67,7 @@ class Traces:
     ) -> None:
         row = turn, session, started, failed, orjson.dumps(spans)
 
-        def save(db: sqlite3.Connection) -> None:
+        def save(db: Connection) -> None:
             db.execute(f"INSERT INTO traces ({_COLUMNS}) VALUES (?, ?, ?, ?, ?)", row)
             note_turn(db, session, started, failed)
 
@@ -103,7 +102,7 @@ class Traces:
         )
 
 
-def forget_traces(db: sqlite3.Connection, sessions: Collection[str]) -> None:
+def forget_traces(db: Connection, sessions: Collection[str]) -> None:
     """With the sessions' places in the list."""
     db.executemany("DELETE FROM traces WHERE session = ?", [(key,) for key in sessions])
     unlist(db, sessions)

@@ -1,66 +1,29 @@
-"""One JSONL transcript: a versioned header, then an entry per line. Every call here blocks."""
+"""One transcript in a JSONL file. Every call here blocks."""
 
 import logging
 import os
-import zlib
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import BinaryIO
 
-import orjson
-from pydantic import Field, TypeAdapter
-
-from config.errors import SetupError
 from sessions.files import keep_damaged, replace_durably, sync_folder
 from sessions.messages import Entry
+from sessions.transcript_format import Contents, Header, as_lines
+from sessions.transcript_reader import TranscriptReader
 
-VERSION = 1
 SUFFIX = ".jsonl"
-CHUNK = 1 << 20
-FIRST_STEP_BACK = 4096
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Header:
-    id: str
-    key: str
-    generation: int
-    """Counts the key's resets. The highest is the current transcript."""
-    created: float
-    cause: str = ""
-    """The id of the message that reset the session."""
-    type: Literal["session"] = "session"
-    version: int = VERSION
-
-
-_HEADER = TypeAdapter(Header)
-_ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="type")])
-
-
-@dataclass
-class Contents:
-    header: Header | None = None
-    entries: list[Entry] = field(default_factory=list)
-    damaged_lines: list[int] = field(default_factory=list)
-
-
-@dataclass
-class Stretch:
-    entries: list[Entry]
-    end: int
-    checksum: int
-    """Of all the bytes before `end`."""
-    is_last: bool = True
-
-
-class TranscriptFile:
+class TranscriptFile(TranscriptReader):
     def __init__(self, folder: Path, session_id: str) -> None:
         self.path = folder / f"{session_id}{SUFFIX}"
+        self.name = str(self.path)
         self._seen: tuple[int, int] | None = None
+
+    def open(self) -> BinaryIO:
+        return self.path.open("rb")
 
     @property
     def size(self) -> int:
@@ -73,82 +36,15 @@ class TranscriptFile:
             *lines, tail = self.path.read_bytes().split(b"\n")
         except FileNotFoundError:
             self._seen = None
-            return Contents()
-        contents = Contents()
-        for number, line in enumerate(lines, start=1):
-            if line.strip() and not self._take(line, contents):
-                contents.damaged_lines.append(number)
+            return Contents(self.name)
+        contents = Contents(self.name)
+        contents.take_all(lines)
         if tail:
-            self._mend_tail(tail, whole=self._take(tail, contents))
+            self._mend_tail(tail, whole=contents.take(tail))
         if contents.damaged_lines:
             log.warning("%s: skipped damaged lines %s", self.path, contents.damaged_lines[:20])
         self._seen = _stamp(self.path.stat())
         return contents
-
-    def inspect(self) -> Contents:
-        """Its header and damaged lines. A last line without an end may still be being written."""
-        contents = Contents()
-        with self.path.open("rb") as file:
-            for number, line in enumerate(file, start=1):
-                if line.strip() and not self._take(line, contents) and line.endswith(b"\n"):
-                    contents.damaged_lines.append(number)
-                contents.entries.clear()
-        return contents
-
-    def read_header(self) -> Header | None:
-        contents = Contents()
-        with self.path.open("rb") as file:
-            self._take(file.readline(), contents)
-        return contents.header
-
-    def read_part(self, start: int, checksum: int, most_lines: int, most_bytes: int) -> Stretch:
-        """Whole lines from `start` on. It mends nothing, so the file may be growing meanwhile."""
-        contents = Contents()
-        part = Stretch(contents.entries, start, checksum)
-        with suppress(FileNotFoundError), self.path.open("rb") as file:
-            file.seek(start)
-            for count, line in enumerate(file, start=1):
-                if not (self._take(line, contents) or line.endswith(b"\n")):
-                    break
-                part.end, part.checksum = part.end + len(line), zlib.crc32(line, part.checksum)
-                if count >= most_lines or part.end - start >= most_bytes:
-                    part.is_last = False
-                    break
-        return part
-
-    def read_back(
-        self, end: int | None, most_lines: int, most_bytes: int
-    ) -> tuple[list[Entry], int]:
-        """The lines before `end`, or the last, and where they start: 0 if no entry is earlier."""
-        contents = Contents()
-        with suppress(FileNotFoundError), self.path.open("rb") as file:
-            size = file.seek(0, os.SEEK_END)
-            start = end = size if end is None else min(end, size)
-            data, lines, step = b"", list[bytes](), FIRST_STEP_BACK
-            # Unless it is the file's, the first line read may be only the end of one.
-            while (
-                start
-                and len(lines) <= most_lines + 1
-                and (len(lines) < 2 or len(data) < most_bytes)
-            ):
-                step, start = min(step, start), max(0, start - step)
-                file.seek(start)
-                data = file.read(step) + data
-                lines, step = data.splitlines(keepends=True), step * 2
-            taken = (
-                lines if start == 0 and len(lines) <= most_lines + 1 else lines[1:][-most_lines:]
-            )
-            for line in taken:
-                self._take(line, contents)
-            return contents.entries, end - sum(map(len, taken))
-        return [], 0
-
-    def checksum(self, end: int) -> int:
-        checksum = 0
-        with suppress(FileNotFoundError), self.path.open("rb") as file:
-            while chunk := file.read(min(CHUNK, end - file.tell())):
-                checksum = zlib.crc32(chunk, checksum)
-        return checksum
 
     def changed(self) -> bool:
         """Whether the file differs from what was read and appended here."""
@@ -159,14 +55,14 @@ class TranscriptFile:
 
     def create(self, header: Header, entries: Sequence[Entry]) -> None:
         """It appears whole or not at all."""
-        replace_durably(self.path, b"".join([_line(header), *map(_line, entries)]))
+        replace_durably(self.path, as_lines(header, *entries))
 
     def append(self, header: Header, entries: Sequence[Entry], *, sync: bool) -> None:
         """All of them, or after an `OSError` none."""
-        lines = b"".join(_line(entry) for entry in entries)
+        lines = as_lines(*entries)
         with self.path.open("ab", buffering=0) as file:
             start = file.tell()
-            unwritten = memoryview(lines if start else _line(header) + lines)
+            unwritten = memoryview(lines if start else as_lines(header) + lines)
             try:
                 while unwritten:
                     unwritten = unwritten[file.write(unwritten) :]
@@ -179,21 +75,6 @@ class TranscriptFile:
                 raise
             self._seen = _stamp(os.fstat(file.fileno()))
 
-    def _take(self, line: bytes, contents: Contents) -> bool:
-        try:
-            value = orjson.loads(line.removeprefix(b"\xef\xbb\xbf"))
-            if not isinstance(value, dict) or value.get("type") != "session":
-                contents.entries.append(_ENTRY.validate_python(value))
-                return True
-            if isinstance(version := value.get("version"), int) and version > VERSION:
-                raise SetupError(
-                    f"{self.path} was written by a newer Tidegate. Upgrade to open it."
-                )
-            contents.header = _HEADER.validate_python(value)
-        except ValueError:
-            return False
-        return True
-
     def _mend_tail(self, tail: bytes, *, whole: bool) -> None:
         """End the file at a line break, or the next entry would be damaged too."""
         with self.path.open("ab") as file:
@@ -203,11 +84,6 @@ class TranscriptFile:
                 copy = keep_damaged(self.path, tail)
                 file.truncate(file.tell() - len(tail))
                 log.warning("%s: its last line was cut short, and is kept in %s", self.path, copy)
-
-
-def stamps(folder: Path, ids: Iterable[str]) -> dict[str, str]:
-    """For each transcript, a text that changes when it does."""
-    return {each: stamp_of(f"{folder}/{each}{SUFFIX}") for each in ids}
 
 
 def stamp_of(path: str | Path) -> str:
@@ -224,10 +100,6 @@ def remove_transcripts(folder: Path, ids: Collection[str]) -> None:
         if path.name.lstrip(".").partition(SUFFIX)[0] in ids:
             path.unlink(missing_ok=True)
     sync_folder(folder)
-
-
-def _line(value: Header | Entry) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int]:

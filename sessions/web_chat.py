@@ -1,12 +1,11 @@
 """What the web chat shows. For that channel, this is the platform's own store."""
 
-import sqlite3
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import orjson
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 from sessions.envelope import Button, File
 
 PAGE = 50
@@ -53,6 +52,20 @@ class WebChat:
             *(message.id, chat, message.at, message.kind, message.text),
             *(orjson.dumps(message.buttons), orjson.dumps(message.files)),
         )
+
+    async def draft(self, chat: str) -> str:
+        rows = await self.database.execute("SELECT text FROM web_drafts WHERE chat = ?", chat)
+        return rows[0][0] if rows else ""
+
+    async def set_draft(self, chat: str, text: str) -> None:
+        await self.database.execute(
+            "INSERT INTO web_drafts VALUES (?, ?)"
+            " ON CONFLICT (chat) DO UPDATE SET text = excluded.text",
+            *(chat, text),
+        )
+
+    async def drop_draft(self, chat: str) -> None:
+        await self.database.execute("DELETE FROM web_drafts WHERE chat = ?", chat)
 
     async def span(self, chat: str) -> tuple[int, int]:
         """The places of the chat's first and last message, or zeros."""
@@ -103,9 +116,10 @@ class WebChat:
         return File(*rows[0]) if rows else None
 
     async def forget(self, chat: str) -> None:
-        def forget(db: sqlite3.Connection) -> None:
+        def forget(db: Connection) -> None:
             db.execute("DELETE FROM web_messages WHERE chat = ?", (chat,))
             db.execute("DELETE FROM web_files WHERE chat = ?", (chat,))
+            db.execute("DELETE FROM web_drafts WHERE chat = ?", (chat,))
 
         await self.database.run(forget)
 

@@ -1,14 +1,13 @@
 """How far each plan and reflection has come, so that it goes on from there."""
 
-import sqlite3
 from dataclasses import dataclass
 
-from sessions.database import Database
+from sessions.database import Connection, Database
 
 MOST_KEPT = 10
 """Of one kind, for one person in one chat."""
 
-_THEIRS = "FROM workflows WHERE kind = ? AND session = ? AND person = ? ORDER BY rowid DESC"
+_THEIRS = "FROM workflows WHERE kind = ? AND session = ? AND person = ? ORDER BY seq DESC"
 
 
 @dataclass(frozen=True)
@@ -23,9 +22,14 @@ class Workflows:
     async def save(
         self, workflow: str, kind: str, session: str, person: str, state: str, now: float
     ) -> None:
-        def save(db: sqlite3.Connection) -> None:
+        def save(db: Connection) -> None:
             row = workflow, kind, session, person, state, now
-            db.execute("INSERT OR REPLACE INTO workflows VALUES (?, ?, ?, ?, ?, ?)", row)
+            db.execute("DELETE FROM workflows WHERE id = ?", (workflow,))
+            db.execute(
+                "INSERT INTO workflows (id, kind, session, person, state, updated)"
+                " VALUES (?, ?, ?, ?, ?, ?)",
+                row,
+            )
             db.execute(
                 f"DELETE FROM workflows WHERE id IN (SELECT id {_THEIRS} LIMIT -1 OFFSET ?)",
                 (kind, session, person, MOST_KEPT),
@@ -37,9 +41,9 @@ class Workflows:
         await self.database.execute("DELETE FROM workflows WHERE id = ?", workflow)
 
     async def end(self, session: str, person: str | None) -> int:
-        def end(db: sqlite3.Connection) -> int:
+        def end(db: Connection) -> int:
             return db.execute(
-                "DELETE FROM workflows WHERE session = ? AND person = ifnull(?, person)",
+                "DELETE FROM workflows WHERE session = ? AND person = coalesce(?, person)",
                 (session, person),
             ).rowcount
 

@@ -4,12 +4,13 @@ import pytest
 
 from tests import plugins
 from tests.harness import World
+from tests.postgres import Postgres
 
 BORROWED = (
     *("TIDEGATE_", "TELEGRAM_", "DISCORD_", "SLACK_", "SIGNAL_"),
     *("ANTHROPIC_", "OPENAI_", "GEMINI_", "OPENROUTER_", "GOOGLE_"),
     *("DEEPSEEK_", "GROQ_", "MISTRAL_", "XAI_", "CLAUDE_", "CODEX_"),
-    *("BRAVE_", "TAVILY_", "SEARXNG_", "OTEL_"),
+    *("BRAVE_", "TAVILY_", "SEARXNG_", "OTEL_", "PG"),
 )
 
 
@@ -21,9 +22,26 @@ def own_environment(monkeypatch):
             monkeypatch.delenv(name)
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--on-postgres",
+        action="store_true",
+        help="make each `world` a cluster of one node; tests that look at its files then fail",
+    )
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres.running() as server:
+        yield server
+
+
 @pytest.fixture
-async def world(tmp_path):
+async def world(tmp_path, request):
     async with World.open(tmp_path / "home") as world:
+        if request.config.getoption("--on-postgres"):
+            url = request.getfixturevalue("postgres").new_database()
+            world.configure(storage={"url": url, "drain_s": 1})
         yield world
 
 

@@ -16,6 +16,7 @@ from config.loading import load
 from config.secrets import Secrets
 from gateway.gateway import open_gateway
 from tests.forked import Daemon, run_forked
+from tests.postgres import query
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import Model
 from tests.standins.serving import free_port, until
@@ -205,6 +206,8 @@ class World:
     async def idle(self):
         """Wait until the turns that have begun are over, and their replies are out."""
         await eventually(lambda: not self.gateway.intake.traces.running)
+        if url := self._config.get("storage", {}).get("url"):
+            await eventually(lambda: not query(url, "SELECT 1 FROM seats"))
         for address in await self.gateway.storage.outbox.waiting_chats():
             await self.gateway.courier.caught_up(address)
 

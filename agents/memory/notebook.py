@@ -97,7 +97,7 @@ class Memory:
         """One owner's sessions run side by side. A thread cannot be cancelled, so nor is this."""
 
         async def run() -> T:
-            async with self._locks.setdefault(owner, asyncio.Lock()):
+            async with self._locks.setdefault(owner, asyncio.Lock()), self.pending.changing(owner):
                 return await change()
 
         return await asyncio.shield(run())

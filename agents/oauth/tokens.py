@@ -113,9 +113,10 @@ class Tokens:
 
     async def _refresh(self) -> None:
         try:
-            await self.catch_up()
-            if self.login and self._is_due(self.login):
-                await self._exchange(self.login)
+            async with self._logins.refreshing(self.account):
+                await self.catch_up()
+                if self.login and self._is_due(self.login):
+                    await self._exchange(self.login)
         except Exception:
             log.exception("The tokens of %s could not be stored", self.account.profile)
             self._pause(Failure.UNAVAILABLE, "its tokens could not be stored; see the log")

@@ -61,6 +61,10 @@ class Personas:
             self._read[agent] = (stamp, persona)
         return self._read[agent][1]
 
+    def read_again(self) -> None:
+        """Another node of the cluster has approved a skill."""
+        self._read = {agent: ([], persona) for agent, (_, persona) in self._read.items()}
+
     async def approve(self, agent: str, skill: Skill) -> None:
         await self._pins.pin(agent, skill.name, skill.digest)
         await self.of(agent, afresh=True)

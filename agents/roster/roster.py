@@ -65,6 +65,13 @@ class Roster:
             if problems := [*each.faults, *strangers]:
                 log.warning("Agent %s: %s", name, " ".join(problems))
 
+    async def catch_up(self) -> None:
+        """See what another node of the cluster has changed."""
+        async with self._editing:
+            stored = await self._definitions.all()
+            for name in self._stored | stored.keys():
+                self._take(name, stored.get(name))
+
     @property
     def names(self) -> list[str]:
         return list(self._agents)

@@ -44,6 +44,9 @@ class Jobs:
     def of(self, session: str) -> dict[str, Job]:
         return {name: job for name, job in self._jobs.items() if job.session == session}
 
+    def busy_sessions(self) -> set[str]:
+        return {job.session for job in self._jobs.values() if not job.run.ending}
+
     def check_room(self, session: str) -> None:
         running = [job for job in self._jobs.values() if not job.run.ending]
         if sum(job.session == session for job in running) >= self._settings.jobs_per_session:

@@ -57,7 +57,7 @@ class Meter:
         self._prices = Prices(settings)
         self._ledger = ledger
         self._clock = clock
-        self._settled = settled
+        self.settled = settled
 
     async def resume(self) -> None:
         if count := await self._ledger.forfeit():
@@ -78,7 +78,7 @@ class Meter:
         """The amount held: `most` if the caps afford it, and never less than `least`."""
         began = time.monotonic()
         while True:
-            settled = self._settled.next_ring
+            settled = self.settled.next_ring
             verdict = await self._ledger.reserve(tab.call, tab.caps, least, most)
             if isinstance(verdict, Granted):
                 tab.reserved = verdict.amount
@@ -98,7 +98,7 @@ class Meter:
     def _after_settling(self, write: asyncio.Future[None]) -> None:
         if error := write.exception():
             log.error("A call's cost was not stored, so any reservation of it stays: %s", error)
-        self._settled.ring()
+        self.settled.ring()
 
 
 def _reached(cap: Cap, spent: int, needed: int) -> str:

@@ -119,7 +119,8 @@ class Completions:
         try:
             pending.abandoned = not turn.done()
             if pending.abandoned and pending.session:
-                await self.lanes.stop(self.lanes.seats(pending.session.key), Ending.STOPPED)
+                seats = await self.lanes.occupants("session", pending.session.key)
+                await self.lanes.stop(seats, Ending.STOPPED)
             _conclude(pending, await asyncio.shield(turn))
         finally:
             if session := pending.session:

@@ -50,7 +50,7 @@ class NamedCalls:
             return await self._report(await self._in_time(turn))
 
     async def _repeat(self, message: Incoming) -> TurnReport:
-        trace = await self._in_time(asyncio.create_task(self.intake.traces.finished(message.id)))
+        trace = await self._in_time(asyncio.create_task(self.intake.finished(message.id)))
         if trace is None or trace.session is None:
             raise Forgotten
         if not trace.session.endswith(f":{message.address.chat}"):

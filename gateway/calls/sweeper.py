@@ -2,17 +2,18 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from agents.providers.cli.copies import remove_copies
-from agents.shell import Shell
 from agents.workspace import Workspace
 from config.home import Home
 from config.settings import API
 from config.timing import Clock
 from gateway.deletion import remove_files
 from gateway.orchestration.dispatcher import Dispatcher
+from gateway.remains import Remains
 from sessions.removal import remove_tree
 from sessions.storage import Storage
 
@@ -26,20 +27,21 @@ class Sweeper:
     home: Home
     storage: Storage
     dispatcher: Dispatcher
-    shell: Shell
+    remains: Remains
     clock: Clock
 
     async def mark(self, key: str) -> None:
         """Call it before anything is written, so that it is found after a crash."""
-        await self.storage.channel_state(API).set(TOPIC, key, "")
+        await self.storage.channel_state(API).set(TOPIC, key, str(self.clock()))
 
-    async def remove_marked(self) -> None:
-        """Call it at start-up, before open messages are resumed."""
-        for key in await self.storage.channel_state(API).all(TOPIC):
-            await self.remove(key, ())
+    async def remove_marked(self, before: float = math.inf) -> None:
+        """Those whose process has gone. At start-up that is all, unless there are other nodes."""
+        for key, marked in (await self.storage.channel_state(API).all(TOPIC)).items():
+            if float(marked) < before:
+                await self.remove(key, ())
 
     async def remove(self, key: str, backend_sessions: Collection[str]) -> None:
-        await self.shell.forget(key)
+        await self.remains.forget_session(key)
         try:
             if below := await self.storage.assignments.sessions_under([key]):
                 await self._remove_sub_agents(key, below)
@@ -50,12 +52,9 @@ class Sweeper:
             await self.storage.channel_state(API).remove(TOPIC, key)
 
     async def _remove_sub_agents(self, root: str, keys: Collection[str]) -> None:
-        traces = self.dispatcher.intake.traces
-        running = [trace for trace in traces.running if trace.session in keys]
         await self.dispatcher.end(root, None)
-        for trace in running:  # Until they have unwound they may still write.
-            await trace.over.wait()
-        transcripts = {each for key in keys for each in self.storage.sessions.transcripts(key)}
+        await self.dispatcher.lanes.unwound(keys)
+        transcripts = await self.storage.sessions.transcripts(*keys)
         await remove_files(self.home, self.storage, keys, transcripts, self.clock())
         await self.storage.assignments.forget(keys)
 

@@ -20,8 +20,8 @@ from gateway.checks.risks import check_risks
 from gateway.checks.storage import check_storage
 from gateway.people import has_an_owner
 from sessions.database import Database
+from sessions.opening import open_database
 from sessions.pairing import Pairing
-from sessions.storage import open_database
 
 CORRECT_IT = "Correct that. The gateway does not start until then, and a running one ignores it."
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from config.home import Home
+from config.owner_settings import StorageSettings
 from config.secrets import Secrets
 from config.settings import Settings
 from gateway.wiring import Wiring, wire
@@ -26,7 +27,10 @@ async def rehearse(
 ) -> AsyncIterator[Wiring]:
     """Raises the `SetupError` that a start would. Spending and logins are the home's own."""
     with TemporaryDirectory(prefix="tidegate-") as scratch:
-        async with open_storage(Home(Path(scratch))) as empty, aclosing(Keeper([])) as keeper:
+        async with (
+            open_storage(Home(Path(scratch)), StorageSettings()) as empty,
+            aclosing(Keeper([])) as keeper,
+        ):
             storage = replace(
                 empty,
                 ledger=Ledger(database),

@@ -28,7 +28,7 @@ from config.model_settings import OAuthSettings
 from config.secrets import Secrets
 from sessions.cooldowns import Cooldowns
 from sessions.logins import Logins
-from sessions.storage import open_database
+from sessions.opening import open_database
 
 KINDS = {"api_key": "API key", "token": "token", "oauth": "OAuth", "none": "no key"}
 LONGEST_PASTE = 64 << 10
@@ -93,7 +93,8 @@ async def _open_logins(home: Home) -> AsyncIterator[Logins]:
 
 
 async def _keyring(home: Home, config: Path | None, logins: Logins) -> Keyring:
-    cooldowns = await Cooldowns.load(logins.database)
+    cooldowns = Cooldowns(logins.database)
+    await cooldowns.load()
     return Keyring(load(home, config), cooldowns, logins, Secrets(()), time.time)
 
 

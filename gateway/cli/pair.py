@@ -5,8 +5,8 @@ import time
 from config.errors import SetupError
 from config.home import Home
 from config.values import Role
+from sessions.opening import open_database
 from sessions.pairing import Pairing
-from sessions.storage import open_database
 
 
 async def manage_pairing(home: Home, code: str | None, role: Role, revoke: str | None) -> bool:

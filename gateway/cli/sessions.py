@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from textwrap import indent
 from urllib.parse import quote
 
@@ -12,12 +12,12 @@ import orjson
 from config.errors import SetupError
 from config.home import Home
 from gateway.visible import visible
-from sessions.database import Database
 from sessions.envelope import well_formed
 from sessions.listing import Listed, Listing
 from sessions.lock import holder_of, lock_home
+from sessions.opening import open_database, open_sessions
 from sessions.reading import Line, lines_of
-from sessions.store import SessionStore
+from sessions.transcript_format import as_lines
 
 ALL = 10**9
 MOST_SUGGESTED = 5
@@ -41,8 +41,9 @@ async def show_list(home: Home, match: str, limit: int, as_json: bool) -> bool:
 async def show_session(home: Home, key: str, everything: bool, as_json: bool) -> bool:
     async with _open(home) as listing:
         session, store = await _find(listing, key), listing.sessions
-    numbered = list(enumerate(store.transcripts(session.key), start=1))
-    shown = {n: list(lines_of(store.entries([t]))) for n, t in numbered[0 if everything else -1 :]}
+        numbered = list(enumerate(await store.transcripts(session.key), start=1))
+        wanted = numbered if everything else numbered[-1:]
+        shown = {number: list(lines_of(store.entries([each]))) for number, each in wanted}
     if as_json:
         conversations = [{"number": number, "lines": lines} for number, lines in shown.items()]
         _print_json({"session": session, "conversations": conversations})
@@ -59,16 +60,13 @@ async def show_session(home: Home, key: str, everything: bool, as_json: bool) ->
 async def export_session(home: Home, key: str, as_json: bool) -> bool:
     async with _open(home) as listing:
         session, store = await _find(listing, key), listing.sessions
-    conversations = []
-    for transcript in store.transcripts(session.key):
-        file = store.file(transcript)
-        header = file.read_header() if file.path.exists() else None
-        entries = list(store.entries([transcript]))
-        if as_json:
-            conversations.append({"header": header, "entries": entries})
-        else:
-            for value in filter(None, (header, *entries)):
-                sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
+        conversations = []
+        for transcript in await store.transcripts(session.key):
+            header, entries = store.file(transcript).read_header(), store.entries([transcript])
+            if as_json:
+                conversations.append({"header": header, "entries": list(entries)})
+            else:
+                sys.stdout.buffer.writelines(map(as_lines, filter(None, (header, *entries))))
     if as_json:
         _print_json(conversations)
     return True
@@ -103,9 +101,8 @@ async def delete_session(
 @asynccontextmanager
 async def _open(home: Home) -> AsyncIterator[Listing]:
     home.prepare()
-    # `open_database` would import every store.
-    async with aclosing(await Database.open(home.database)) as database:
-        yield Listing(database, await SessionStore.for_reading(home.root / "sessions"))
+    async with open_database(home) as database:
+        yield Listing(database, await open_sessions(home, database, to_write=False))
 
 
 async def _find(listing: Listing, key: str, *, exactly: bool = False) -> Listed:

@@ -15,7 +15,7 @@ from config.home import Home
 from config.loading import load
 from gateway.spend_words import cost_of
 from sessions.ledger import Dimension, Ledger, Total
-from sessions.storage import open_database
+from sessions.opening import open_database
 
 
 async def show_usage(

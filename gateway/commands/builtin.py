@@ -16,10 +16,11 @@ from gateway.commands.preferences import PreferenceDesk
 from gateway.commands.registry import MEMBERS_ONLY, Command, Commands
 from gateway.facts import ChatSettings, Person, Route, is_group_guest
 from gateway.groups import Groups
-from gateway.lanes import Ending, Lanes, Seat
+from gateway.lanes import Ending, Lanes
 from gateway.trace import TraceLog, describe
 from gateway.turn import Purpose, Turn
 from sessions.assignments import Assignments
+from sessions.occupants import By, Occupant
 from sessions.outbox import Outbox
 from sessions.session import Session
 
@@ -86,7 +87,7 @@ class Builtins:
         )
 
     async def status(self, turn: Turn, _: str) -> str:
-        session, seats = turn[Session], self.lanes.seats(turn[Session].key)
+        session, seats = turn[Session], await self.lanes.occupants("session", turn[Session].key)
         lines = [f"Agent: {code(turn[Route].agent_name)}"]
         lines += (self.desk.describe(directive, turn) for directive in DIRECTIVES)
         if (last := session.transcript.last_answer) and last.model:
@@ -118,22 +119,21 @@ class Builtins:
         return turn.given(Purpose.COMPACT).saying(focus)
 
     async def stop(self, turn: Turn, _: str) -> str:
-        key, in_threads = turn[Session].key, []
+        key, person, in_threads = turn[Session].key, turn[Person].name, []
         if not turn.message.written_at.thread:
             # A question asked in the chat may be running in a thread that was opened for it.
             key = turn[Route].chat_key or key
-            in_threads = self._stoppable(self.lanes.in_threads(key))
-            in_threads = [seat for seat in in_threads if seat.turn[Person] == turn[Person]]
-        seats = self._stoppable(self.lanes.seats(key))
-        here = [s for s in seats if s.turn[Person] == turn[Person] or not is_group_guest(turn)]
+            in_threads = [s for s in await self._stoppable("chat_key", key) if s.person == person]
+        seats = await self._stoppable("session", key)
+        here = [seat for seat in seats if seat.person == person or not is_group_guest(turn)]
         await asyncio.gather(
             self.lanes.stop(here, Ending.STOPPED),
             self.lanes.stop(in_threads, Ending.STOPPED_FROM_CHAT),
         )
-        whose = turn[Person].name if is_group_guest(turn) else None
+        whose = person if is_group_guest(turn) else None
         ended = [await each.end(key, whose) for each in self.leftovers]
-        for thread in {seat.turn[Session].key for seat in in_threads}:
-            ended += [await each.end(thread, turn[Person].name) for each in self.leftovers]
+        for thread in {seat.session for seat in in_threads}:
+            ended += [await each.end(thread, person) for each in self.leftovers]
         if not (here or in_threads or any(ended)):
             return NOT_YOURS if seats else "Nothing is running."
         if len(here) > 1:
@@ -142,9 +142,9 @@ class Builtins:
             return f"Stopped, along with other work or requests for approval ({sum(ended)})."
         return "Stopped."
 
-    def _stoppable(self, seats: list[Seat]) -> list[Seat]:
+    async def _stoppable(self, by: By, key: str) -> list[Occupant]:
         """A reminder or a finished result that waits for the lane is still delivered."""
-        return [seat for seat in seats if seat.turn.purpose is not Purpose.POST]
+        return [seat for seat in await self.lanes.occupants(by, key) if not seat.is_a_post]
 
     async def trace(self, turn: Turn, assignment: str) -> str:
         turn.trace.session = None  # Or looking at the last turn would make this the last turn.
@@ -168,5 +168,5 @@ class Builtins:
                 return MEMBERS_ONLY
             change = None if wanted == "default" else wanted
             await turn[ChatSettings].change({"activation": change}, turn.id, self.clock())
-        activation, source = self.groups.activation(turn)
+        activation, source = await self.groups.activation(turn)
         return f"Activation: {activation} (by {source})" + ("" if wanted else f"\n{use}")

@@ -66,7 +66,7 @@ class ChatView:
         while True:
             changed = web.changed.next_ring
             state = await self._state()
-            draft = web.drafts.get(self.chat, "") if state.busy else ""
+            draft = await web.stored.draft(self.chat) if state.busy else ""
             version, left = zlib.crc32(repr((state, draft)).encode()), deadline - time.monotonic()
             is_behind = after is not None and after < state.last
             if version != seen or is_behind or left <= 0 or web.stopped:
@@ -84,7 +84,7 @@ class ChatView:
     async def _state(self) -> ChatState:
         wiring, turn = self.gateway.wiring, await self._next_turn()
         key = turn[Route].session_key
-        if not (busy := bool(wiring.chats.lanes.seats(key))):
+        if not (busy := bool(await wiring.chats.lanes.occupants("session", key))):
             # Or the draft would vanish a moment before its answer is there.
             await self.gateway.courier.caught_up(turn.message.address)
         first, last = await self.gateway.storage.web_chat.span(self.chat)

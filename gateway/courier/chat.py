@@ -12,7 +12,7 @@ from config.timing import Clock, wait_for
 from gateway.courier.link import Link
 from gateway.courier.preview import ChatPreview, Draft
 from sessions.envelope import Address
-from sessions.outbox import Outbox, Parcel, ShownPreview
+from sessions.outbox import Outbox, Parcel
 
 BACKOFF = (0.5, 1, 2, 4, 8, 15)
 GIVE_UP_SECONDS = 86_400
@@ -28,10 +28,10 @@ class ChatWorker:
     """Sends the outbox at once, and between replies the newest draft, at the channel's pace."""
 
     def __init__(
-        self, address: Address, link: Link, outbox: Outbox, clock: Clock, shown: ShownPreview | None
+        self, address: Address, link: Link, outbox: Outbox, clock: Clock, *, has_preview: bool
     ) -> None:
         self.draft: Draft | None = None
-        self.preview = ChatPreview(address, link, outbox, shown)
+        self.preview = ChatPreview(address, link, outbox, is_shown=has_preview)
         self.caught_up = asyncio.Event()
         """Set when nothing is left to send, or when the platform is refusing it."""
         self._address = address
@@ -87,7 +87,7 @@ class ChatWorker:
     async def _send(self, parcel: Parcel) -> None:
         if await self.preview.finish_as(parcel):
             return
-        await self.preview.remove()
+        await self.preview.remove(parcel.preview)
         piece, fate = parcel.piece, await self._fate(parcel)
         if fate is Fate.UNKNOWN:
             piece = replace(

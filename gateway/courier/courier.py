@@ -15,7 +15,7 @@ from gateway.courier.link import Link
 from gateway.courier.preview import Draft
 from gateway.tasks import Tasks
 from sessions.envelope import Address, File, Incoming, Piece
-from sessions.outbox import Outbox, ShownPreview
+from sessions.outbox import Outbox
 
 TYPING_DELAY = 0.25
 """A quicker answer needs no typing sign, and could be overtaken by it."""
@@ -35,15 +35,20 @@ class Courier:
         self._outbox = outbox
         self._clock = clock
         self._workers: dict[Address, ChatWorker] = {}
-        self._shown: dict[Address, ShownPreview] = {}
-        """The previews left in chats that have no worker now."""
+        self._shown: set[Address] = set()
+        """The chats in which a preview is left, and that have no worker now."""
         self._tasks = Tasks()
 
     async def resume(self) -> None:
-        self._shown = await self._outbox.previews()
+        """Go on with what another process left."""
+        self._shown = await self._outbox.chats_with_previews()
         for address in await self._outbox.waiting_chats():
             if address.channel in self._links:
-                self._worker(address).notify()
+                self.nudge(address)
+
+    def nudge(self, address: Address) -> None:
+        """There may be something in the outbox for this chat."""
+        self._worker(address).notify()
 
     async def post(
         self, address: Address, turn: str, block: Block, settling: Sequence[str] = ()
@@ -69,7 +74,7 @@ class Courier:
         """Whether that piece of the outbox will be tried again."""
         address = await self._outbox.take_up(seq)
         if address and self.serves(address.channel):
-            self._worker(address).notify()
+            self.nudge(address)
         return address is not None
 
     def serves(self, channel: str) -> bool:
@@ -122,19 +127,22 @@ class Courier:
         try:
             await self._outbox.commit(turn, address, named, settling, self._clock())
         finally:  # The commit goes through even if the turn is cancelled.
-            self._worker(address).notify()
+            self.nudge(address)
 
     def _worker(self, address: Address) -> ChatWorker:
         if address not in self._workers:
-            link, shown = self._links[address.channel], self._shown.pop(address, None)
-            self._workers[address] = ChatWorker(address, link, self._outbox, self._clock, shown)
+            link, has_preview = self._links[address.channel], address in self._shown
+            self._shown.discard(address)
+            self._workers[address] = ChatWorker(
+                address, link, self._outbox, self._clock, has_preview=has_preview
+            )
             self._tasks.spawn(self._work(address))
         return self._workers[address]
 
     async def _work(self, address: Address) -> None:
         await self._workers[address].run()
-        if shown := self._workers.pop(address).preview.shown:
-            self._shown[address] = shown
+        if self._workers.pop(address).preview.is_shown:
+            self._shown.add(address)
 
     async def _keep_typing(self, address: Address) -> None:
         channel = self._links[address.channel].channel

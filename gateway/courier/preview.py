@@ -22,10 +22,11 @@ class Draft:
 
 
 class ChatPreview:
-    def __init__(
-        self, address: Address, link: Link, outbox: Outbox, shown: ShownPreview | None
-    ) -> None:
-        self.shown = shown
+    """Which message that is, is read from the outbox each time: any node may have changed it."""
+
+    def __init__(self, address: Address, link: Link, outbox: Outbox, *, is_shown: bool) -> None:
+        self.is_shown = is_shown
+        """As far as is known here."""
         self._address = address
         self._link = link
         self._outbox = outbox
@@ -39,12 +40,15 @@ class ChatPreview:
         text = draft.text[: self._link.channel.capabilities.longest_preview]
         # An unfinished word could be the start of a secret, which masking would not know.
         text = text.rstrip(TOKEN_CHARACTERS)
-        shown = self._message_of(draft.turn)
+        piece = (await self._link.render(f"{text}…"))[0]
+        stored = await self._outbox.preview(self._address)
+        shown = (
+            stored.message_id if stored and stored.is_ours and stored.turn == draft.turn else None
+        )
         if not shown:
             if not text.strip():
                 return
-            await self.remove()
-        piece = (await self._link.render(f"{text}…"))[0]
+            await self.remove(stored)
         self._key = self._key or secrets.token_hex(12)
         try:
             message_id = await self._link.channel.preview(self._address, piece, self._key, shown)
@@ -54,29 +58,31 @@ class ChatPreview:
             self._failed_turn = draft.turn
             return
         if message_id and message_id != shown:
-            self.shown = ShownPreview(draft.turn, message_id)
-            await self._outbox.record_preview(self._address, self.shown)
+            self.is_shown = True
+            await self._outbox.record_preview(self._address, draft.turn, message_id)
 
     async def finish_as(self, parcel: Parcel) -> bool:
         """Whether the preview could be turned into this piece."""
-        if (shown := self._message_of(parcel.turn)) and not parcel.piece.file:
+        shown = parcel.preview
+        if shown is None or shown.turn != parcel.turn or parcel.piece.file:
+            return False
+        # A late draft of another node's would overwrite the piece. But once that node has begun
+        # on the piece itself, no draft is under way, and the preview may be the piece by now.
+        if shown.is_ours or parcel.uncertain:
             with suppress(Rejected):  # The person may have deleted the preview.
-                await self._link.channel.edit(self._address, shown, parcel.piece)
+                await self._link.channel.edit(self._address, shown.message_id, parcel.piece)
                 return True
         return False
 
-    async def remove(self) -> None:
-        if shown := self.shown:
+    async def remove(self, shown: ShownPreview | None) -> None:
+        if shown:
             with suppress(SendError):
                 await self._link.channel.delete(self._address, shown.message_id)
-            self.shown = self._key = None
-            await self._outbox.record_preview(self._address, None)
+            self.start_afresh(replaced=True)
+            await self._outbox.forget_preview(self._address, shown)
 
     def start_afresh(self, *, replaced: bool) -> None:
         """A piece has been dealt with, so the next draft is another one."""
         self._key = None
         if replaced:
-            self.shown = None
-
-    def _message_of(self, turn: str) -> str | None:
-        return self.shown.message_id if self.shown and self.shown.turn == turn else None
+            self.is_shown = False

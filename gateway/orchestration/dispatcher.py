@@ -62,18 +62,14 @@ class Dispatcher:
         `only` picks one of them, with all that it has started.
         """
         stopped = [record.assignment for record in await self.stored.stop(session, person, only)]
-        seats = [
-            seat
-            for assignment in stopped
-            for seat in self.lanes.seats(assignment.session)
-            if seat.turn.message.assignment == assignment
-        ]
+        ids, keys = {each.id for each in stopped}, {each.session for each in stopped}
         try:
+            seats = await self.lanes.occupants("session", *keys)
             # All at once, or one would go on with the news that its child was stopped.
-            await self.lanes.stop(seats, Ending.STOPPED)
+            await self.lanes.stop([s for s in seats if s.assignment in ids], Ending.STOPPED)
         finally:
             for assignment in stopped:
-                self._wake(assignment)
+                self.wake(assignment.id)
         return len(stopped)
 
     async def begin(self, turn: Turn) -> bool:
@@ -84,7 +80,7 @@ class Dispatcher:
     async def finish(self, turn: Turn, assignment: Assignment, words: str) -> Status:
         outcome = _outcome(turn, words)
         await self.stored.finish(assignment.id, turn.id, outcome)
-        self._wake(assignment)
+        self.wake(assignment.id)
         return outcome.status
 
     async def conclude(self, turn: Turn) -> None:
@@ -92,7 +88,7 @@ class Dispatcher:
         if (assignment := turn.message.assignment) is None:
             return
         await self.stored.finish(assignment.id, turn.id, Outcome("failed", NOT_RUN))
-        self._wake(assignment)
+        self.wake(assignment.id)
         record = await self.stored.get(assignment.id)
         if record is None or record.awaited or record.turn != turn.id:
             return
@@ -100,6 +96,12 @@ class Dispatcher:
             errand = Errand(assignment.report_to, assignment.id)
             report = turn.message.follow_up(f"after {turn.id}", errand)
             turn.trace.followed_by += await self.intake.accept([report])
+
+    def wake(self, assignment: str) -> None:
+        """Have whoever waits for it look at it again. With no id, that goes for all."""
+        for name in [assignment] if assignment else list(self._ended):
+            if ended := self._ended.get(name):
+                ended.set()
 
     async def _start(
         self, turn: Turn, assignment: Assignment, text: str, quota: Quota, *, awaited: bool
@@ -116,10 +118,6 @@ class Dispatcher:
     async def _outcome_of(self, assignment: Assignment) -> Outcome:
         record = await self.stored.get(assignment.id)
         return record.outcome if record else Outcome("stopped")
-
-    def _wake(self, assignment: Assignment) -> None:
-        if ended := self._ended.get(assignment.id):
-            ended.set()
 
 
 def _outcome(turn: Turn, words: str) -> Outcome:

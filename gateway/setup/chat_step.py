@@ -15,7 +15,7 @@ from gateway.checks.channels import try_channel
 from gateway.checks.findings import Finding
 from gateway.setup.asking import Dialogue, Given
 from gateway.setup.draft import Draft
-from sessions.storage import open_database
+from sessions.opening import open_database
 
 NONE = "none"
 HINTS = {

@@ -17,7 +17,7 @@ from gateway.checks.rehearsal import rehearse
 from gateway.setup.asking import Dialogue, Given
 from gateway.setup.cap_step import priced_if_capped
 from gateway.setup.draft import Draft
-from sessions.storage import open_database
+from sessions.opening import open_database
 
 OTHER, NONE = "other", "none"
 USUAL_API = "openai-chat"

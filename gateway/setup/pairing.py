@@ -13,8 +13,8 @@ from gateway.gateway import Gateway, open_gateway
 from gateway.people import lists_an_owner
 from gateway.setup.asking import Dialogue
 from sessions.lock import is_held, lock_home
+from sessions.opening import open_database
 from sessions.pairing import Pairing
-from sessions.storage import open_database
 
 POLL_S = 0.1
 

@@ -55,7 +55,7 @@ class Auth:
             self._refuse(turn, "not on the allowlist")
 
     async def _in_group(self, turn: Turn, proceed: Next) -> None:
-        allowed, why = self.groups.allows(turn.message), self.groups.reason_to_answer(turn)
+        allowed, why = self.groups.allows(turn.message), await self.groups.reason_to_answer(turn)
         if why is None:
             if allowed:
                 await self.groups.overhear(turn)

@@ -56,6 +56,8 @@ class Inbound:
         finally:
             place.give_up()
             ticket.closed.set()
+        if turn.trace.handed_over:
+            return
         await self.dispatcher.conclude(turn)
         await ticket.settle()
         if ticket.host:

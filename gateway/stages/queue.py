@@ -46,6 +46,10 @@ class Queue:
     async def __call__(self, turn: Turn, proceed: Next) -> None:
         if await self.rate_limit.refuses(turn, proceed):
             return
+        if here := await self.lanes.admit(turn):
+            await self._wait_and_run(here, proceed)
+
+    async def _wait_and_run(self, turn: Turn, proceed: Next) -> None:
         with self.lanes.join(turn[Session].key, turn, self.chooser.queue(turn)) as seat:
             async with seat.until_ended():
                 self._make_room(seat)

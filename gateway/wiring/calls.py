@@ -22,7 +22,7 @@ class Calls:
 def add_calls(base: Base, chats: Chats, tools: Tools, plans: PlanDesk, media: Media) -> Calls:
     storage, clock, keep = base.storage, base.clock, base.keeper.keep
     closed = chats.api.closed
-    sweeper = Sweeper(base.home, storage, chats.dispatcher, tools.toolkit.shell, clock)
+    sweeper = Sweeper(base.home, storage, chats.dispatcher, tools.remains, clock)
     make_completions = partial(Completions, chats.intake, chats.lanes, sweeper, closed, clock)
     completions = keep("completions", make_completions, close=Completions.aclose)
     chats.errands.add(THROWAWAY, completions.seed)

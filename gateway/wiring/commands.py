@@ -45,7 +45,7 @@ def add_commands(base: Base, models: Models, chats: Chats, tools: Tools) -> Desk
     desk = PreferenceDesk(models.chooser, catalog, models.keyring, commands, chats.channels)
     skills = SkillDesk(tools.personas, tools.outfitter.rights, base.home)
     leftovers: list[Leftovers] = [
-        toolkit.shell,
+        tools.remains,
         tools.approvals,
         chats.dispatcher,
         storage.workflows,
@@ -65,7 +65,15 @@ def add_commands(base: Base, models: Models, chats: Chats, tools: Tools) -> Desk
     builtins.register()
     memory = tools.recall.memory
     eraser = Eraser(
-        base.settings, base.home, storage, memory, toolkit, chats.dispatcher, lanes, traces, clock
+        base.settings,
+        base.home,
+        storage,
+        memory,
+        tools.remains,
+        chats.dispatcher,
+        lanes,
+        traces,
+        clock,
     )
     reports, delegation = Reports(storage.assignments), tools.delegation
     runner = PlanRunner(Saved(Plan, storage.workflows, clock), delegation, tools.outfitter)

@@ -1,7 +1,7 @@
 """The groups of parts that a gateway is made of, and how each is built."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from agents.keyring import Keyring
@@ -40,10 +40,26 @@ from gateway.orchestration.dispatcher import Dispatcher
 from gateway.orchestration.errands import Errands
 from gateway.outfit import Outfitter
 from gateway.people import People
+from gateway.remains import Remains
+from gateway.slots import Slots
 from gateway.toolkit import Toolkit
 from gateway.trace import TraceLog
 from gateway.wiring.keeping import Keeper
+from sessions.inbox import Inbox
 from sessions.storage import Storage
+
+
+class Site:
+    """Makes the parts that differ between a single machine, as here, and a node of a cluster."""
+
+    def lanes(self) -> Lanes:
+        return Lanes()
+
+    def intake(self, inbox: Inbox, traces: TraceLog, clock: Clock) -> Intake:
+        return Intake(inbox, traces, clock)
+
+    def remains(self, toolkit: Toolkit) -> Remains:
+        return Remains(toolkit.shell, toolkit.mcp)
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,7 @@ class Base:
     keeper: Keeper
     platforms: bool
     """Whether the chat platforms are connected."""
+    site: Site = field(default_factory=Site)
 
 
 @dataclass(frozen=True)
@@ -84,6 +101,7 @@ class Chats:
     intake: Intake
     people: People
     lanes: Lanes
+    slots: Slots
     commands: Commands
     groups: Groups
     errands: Errands
@@ -95,6 +113,7 @@ class Tools:
     recall: Recall
     personas: Personas
     toolkit: Toolkit
+    remains: Remains
     approvals: ApprovalDesk
     outfitter: Outfitter
     delegation: Delegation
@@ -125,8 +144,11 @@ def make_chats(base: Base) -> Chats:
     for name, table in settings.channels.items() if base.platforms else ():
         make = partial(make_channel, name, table, Host(storage.channel_state(name), menu.copy))
         channels[name] = keep(f"channel {name}", make, close=lambda channel: channel.close())
-    traces, lanes = keep("traces", partial(TraceLog, storage.traces)), keep("lanes", Lanes)
-    intake = keep("intake", partial(Intake, storage.inbox, traces, clock))
+    traces, lanes = (
+        keep("traces", partial(TraceLog, storage.traces)),
+        keep("lanes", base.site.lanes),
+    )
+    intake = keep("intake", partial(base.site.intake, storage.inbox, traces, clock))
     commands = Commands(settings.commands.owner_only)
     return Chats(
         terminal,
@@ -139,6 +161,7 @@ def make_chats(base: Base) -> Chats:
         intake,
         People(settings, storage.pairing, storage.owner_chats),
         lanes,
+        keep("run slots", partial(Slots, settings.queue.max_concurrent_runs)),
         commands,
         Groups(settings, channels, commands, lanes, storage.earshot),
         Errands(),
@@ -167,4 +190,5 @@ def make_tools(base: Base, chats: Chats, roster: Roster) -> Tools:
     rights = Rights(settings, roster, chats.people, approvals)
     delegation = Delegation(settings.orchestration, roster, rights, chats.dispatcher)
     outfitter = Outfitter(toolkit.all, personas, rights)
-    return Tools(recall, personas, toolkit, approvals, outfitter, delegation)
+    remains = base.site.remains(toolkit)
+    return Tools(recall, personas, toolkit, remains, approvals, outfitter, delegation)

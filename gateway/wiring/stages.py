@@ -8,7 +8,6 @@ from gateway.attachments import Attachments
 from gateway.cap_alerts import CapAlerts
 from gateway.questions import Questions
 from gateway.rate_limit import RateLimit
-from gateway.slots import Slots
 from gateway.stages.agent import Agent
 from gateway.stages.auth import Auth
 from gateway.stages.auth_profile import KeyRotation
@@ -34,7 +33,6 @@ def make_stages(
     chooser, catalog, meter = models.chooser, models.catalog, models.meter
     keep, rate = base.keeper.keep, settings.queue.messages_per_minute
     rate_limit = keep("rate limit", partial(RateLimit, rate), unless_changed=rate)
-    run_slots = keep("run slots", partial(Slots, settings.queue.max_concurrent_runs))
     triage = Triage(settings.models.routing, catalog, models.keyring)
     alerts = CapAlerts(meter, chats.people, chats.courier)
     files = Attachments(settings.media, chats.channels, media)
@@ -51,7 +49,7 @@ def make_stages(
             chooser,
             chats.lanes,
             rate_limit,
-            run_slots,
+            chats.slots,
             chats.dispatcher,
             storage.history,
             clock,

@@ -1,5 +1,8 @@
-"""The tables of state.db. Its `user_version` counts the migrations applied: only ever append."""
+"""The tables. A database counts the migrations that it has had: only ever append."""
 
-from sessions.schema import core, listing, web
+from sessions.schema import core, listing, search, web
 
-MIGRATIONS = (core.VERSION_1 + listing.VERSION_1 + web.VERSION_1,)
+COMMON_1 = core.VERSION_1 + search.VERSION_1 + listing.VERSION_1 + web.VERSION_1
+"""In SQLite's words, from which `sessions.postgres.schema` makes its own."""
+
+MIGRATIONS = (COMMON_1 + search.SQLITE_1,)

@@ -1,4 +1,8 @@
-"""The tables behind turns, access, spending, orchestration and search."""
+"""The tables behind turns, access, spending and orchestration.
+
+A column `node` says which node of a cluster has the row in hand. It is NULL for none, and on a
+single machine.
+"""
 
 VERSION_1 = """
 CREATE TABLE inbox (
@@ -9,7 +13,11 @@ CREATE TABLE inbox (
     starts   INTEGER NOT NULL DEFAULT 1,  -- processes that took it up since a clean stop
     alone    INTEGER NOT NULL DEFAULT 0,
     restored INTEGER NOT NULL DEFAULT 0,
-    passed_over INTEGER NOT NULL DEFAULT 0
+    passed_over INTEGER NOT NULL DEFAULT 0,
+    channel  TEXT,                        -- this and the rest are NULL once it is settled
+    chat     TEXT,
+    lead     TEXT,                        -- its own id, or the turn that it is an assignment of
+    node     INTEGER
 );
 CREATE INDEX inbox_passed_over ON inbox (seq) WHERE passed_over = 1;
 CREATE INDEX inbox_open ON inbox (seq) WHERE message IS NOT NULL;
@@ -29,6 +37,7 @@ CREATE TABLE outbox (
     markup    TEXT,                             -- this and the rest are NULL once it is sent
     plain     TEXT,
     buttons   BLOB,
+    node      INTEGER,
     UNIQUE (turn, piece)
 );
 CREATE INDEX outbox_unsent ON outbox (channel, chat, thread, seq)
@@ -46,6 +55,7 @@ CREATE TABLE previews (
     thread     TEXT NOT NULL,
     turn       TEXT NOT NULL,
     message_id TEXT NOT NULL,
+    node       INTEGER,
     PRIMARY KEY (channel, chat, thread)
 );
 
@@ -71,7 +81,8 @@ CREATE TABLE channel_state (
 );
 
 CREATE TABLE paired (
-    sender TEXT PRIMARY KEY,
+    seq    INTEGER PRIMARY KEY,
+    sender TEXT NOT NULL UNIQUE,
     name   TEXT NOT NULL,
     role   TEXT NOT NULL
 );
@@ -105,7 +116,8 @@ CREATE TABLE reservations (
     day    TEXT NOT NULL,
     person TEXT NOT NULL,
     model  TEXT NOT NULL,
-    amount INTEGER NOT NULL
+    amount INTEGER NOT NULL,
+    node   INTEGER
 );
 CREATE TABLE spend (
     person    TEXT NOT NULL,
@@ -138,14 +150,14 @@ CREATE TABLE approvals (
     after_outside INTEGER NOT NULL,
     verdict    TEXT,                      -- once, always, deny or lapsed
     decided_in TEXT,
-    used       INTEGER NOT NULL DEFAULT 0
+    used       INTEGER NOT NULL DEFAULT 0,
+    assignment TEXT                       -- the id of the one that asked, if one did
 );
 CREATE TABLE standing_approvals (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     person TEXT NOT NULL,
     tool   TEXT NOT NULL,
-    scope  TEXT NOT NULL,
-    UNIQUE (person, tool, scope)
+    scope  TEXT NOT NULL
 );
 
 CREATE TABLE assignments (
@@ -168,7 +180,8 @@ CREATE TABLE assignments (
 CREATE INDEX assignments_by_root ON assignments (root, started);
 
 CREATE TABLE workflows (                  -- plans and reflections that are under way
-    id      TEXT PRIMARY KEY,
+    seq     INTEGER PRIMARY KEY,
+    id      TEXT NOT NULL UNIQUE,
     kind    TEXT NOT NULL,
     session TEXT NOT NULL,
     person  TEXT NOT NULL,
@@ -178,12 +191,20 @@ CREATE TABLE workflows (                  -- plans and reflections that are unde
 CREATE INDEX workflows_by_session ON workflows (session, person);
 
 CREATE TABLE jobs (
-    id     TEXT PRIMARY KEY,
-    person TEXT NOT NULL,
-    job    BLOB NOT NULL,
-    due    REAL                           -- NULL while it is paused, or has nothing left to do
+    id      TEXT PRIMARY KEY,
+    job     BLOB NOT NULL,                -- the rest repeats parts of it, for queries
+    person  TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    kind    TEXT NOT NULL,
+    due     REAL,                         -- NULL while it is paused, or has nothing left to do
+    ended   REAL                          -- when it last fell due, if it has nothing left to do
 );
 CREATE INDEX jobs_by_due ON jobs (due);
+CREATE TABLE zones (
+    person TEXT PRIMARY KEY,
+    zone   TEXT NOT NULL,
+    chosen INTEGER NOT NULL
+);
 
 CREATE TABLE agent_definitions (
     name       TEXT PRIMARY KEY,
@@ -207,40 +228,9 @@ CREATE TABLE pending_notes (
     seq     INTEGER PRIMARY KEY,
     person  TEXT NOT NULL,
     text    TEXT NOT NULL,
-    created REAL NOT NULL,
-    UNIQUE (person, text)
+    created REAL NOT NULL
 );
-
-CREATE TABLE sources (                    -- what can be searched: transcripts and note files
-    seq      INTEGER PRIMARY KEY AUTOINCREMENT,
-    scope    TEXT NOT NULL,               -- whose it is
-    name     TEXT NOT NULL,
-    session  TEXT,                        -- a transcript's key
-    stamp    TEXT NOT NULL DEFAULT '',    -- this and the rest say how much is indexed
-    position INTEGER NOT NULL DEFAULT 0,
-    checksum INTEGER NOT NULL DEFAULT 0,
-    UNIQUE (scope, name)
-);
-CREATE INDEX sources_by_session ON sources (session);
-CREATE TABLE passages (
-    seq     INTEGER PRIMARY KEY,
-    source  INTEGER NOT NULL,
-    speaker TEXT NOT NULL,                -- note, person or agent
-    at      REAL,
-    origin  TEXT NOT NULL,
-    text    TEXT NOT NULL,
-    spelled TEXT,                         -- as it is indexed, where that differs
-    words   TEXT AS (ifnull(spelled, text))
-);
-CREATE INDEX passages_by_source ON passages (source);
-CREATE VIRTUAL TABLE passage_words USING fts5 (
-    words, content = passages, content_rowid = seq,
-    tokenize = "porter unicode61 remove_diacritics 2 categories 'L* M* N*'"
-);
-CREATE TRIGGER passage_dropped AFTER DELETE ON passages BEGIN
-    INSERT INTO passage_words (passage_words, rowid, words)
-        VALUES ('delete', old.seq, old.words);
-END;
+CREATE INDEX pending_notes_by_person ON pending_notes (person, seq);
 
 CREATE TABLE direct_chats (
     channel TEXT NOT NULL,

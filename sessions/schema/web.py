@@ -20,3 +20,6 @@ CREATE TABLE web_files (
     content BLOB NOT NULL
 );
 """
+
+DRAFTS = "web_drafts (chat TEXT PRIMARY KEY, text TEXT NOT NULL)"
+"""Each chat's unfinished answer. It need not outlast a crash, and is no part of the format."""

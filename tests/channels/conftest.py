@@ -9,7 +9,7 @@ from channels.contract import Host
 from channels.telegram import TelegramChannel, Timing
 from config.settings import ChannelSettings
 from sessions.channel_state import ChannelState
-from sessions.database import Database
+from sessions.sqlite import SqliteDatabase
 from tests.standins.serving import until
 from tests.standins.telegram import Telegram
 
@@ -38,7 +38,7 @@ def empty_database(tmp_path_factory):
     path = tmp_path_factory.mktemp("template") / "state.db"
 
     async def create():
-        await (await Database.open(path)).aclose()
+        await (await SqliteDatabase.open(path)).aclose()
 
     with contextlib.closing(asyncio.new_event_loop()) as loop:
         loop.run_until_complete(create())
@@ -48,7 +48,7 @@ def empty_database(tmp_path_factory):
 @pytest.fixture
 async def telegram_state(tmp_path, empty_database):
     (tmp_path / "channel.db").write_bytes(empty_database)
-    async with contextlib.aclosing(await Database.open(tmp_path / "channel.db")) as database:
+    async with contextlib.aclosing(await SqliteDatabase.open(tmp_path / "channel.db")) as database:
         yield ChannelState(database, "home")
 
 

@@ -34,7 +34,7 @@ async def test_sessions_are_read_and_deleted_with_the_gateway_running_or_stopped
     assert "Before." not in shown.out and "Before." in exported.out
     assert [json.loads(line)["type"] for line in exported.out.splitlines()].count("session") == 2
     assert unconfirmed.status == 1 and "--yes" in unconfirmed.err
-    assert world.gateway.storage.sessions.stored_keys() == [ANA]
+    assert list(await world.gateway.storage.sessions.index()) == [ANA]
     assert world.workspace().exists() and not world.workspace(MEMBER).exists()
 
     await world.stop()

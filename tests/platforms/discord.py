@@ -7,7 +7,7 @@ from dataclasses import replace
 from channels.contract import Host, MenuItem
 from config.settings import ChannelSettings
 from sessions.channel_state import ChannelState
-from sessions.database import Database
+from sessions.sqlite import SqliteDatabase
 from tests.platforms.base import GROUP, Platform
 from tests.standins.discord import BOT, GENERAL, GUILD, TOKEN, Discord, Fault, buttons_of
 
@@ -104,7 +104,7 @@ class Bot:
     @classmethod
     @asynccontextmanager
     async def open(cls, folder, name="discord", token=TOKEN):
-        database = await Database.open(folder / f"{name}.db")
+        database = await SqliteDatabase.open(folder / f"{name}.db")
         async with Discord(token) as server:
             bot = cls(server, database, name)
             await bot.make()

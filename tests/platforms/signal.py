@@ -8,7 +8,7 @@ from channels.contract import Host
 from channels.signal import SignalChannel, Timing
 from config.settings import ChannelSettings
 from sessions.channel_state import ChannelState
-from sessions.database import Database
+from sessions.sqlite import SqliteDatabase
 from tests.harness import eventually
 from tests.platforms.base import GROUP, Platform
 from tests.standins import signal
@@ -96,7 +96,7 @@ class Rig:
     async def open(cls, folder):
         async with AsyncExitStack() as stack:
             server = await stack.enter_async_context(Signal())
-            database = await Database.open(folder / "state.db")
+            database = await SqliteDatabase.open(folder / "state.db")
             stack.push_async_callback(database.aclose)
             yield cls(server, ChannelState(database, "home"), stack)
 

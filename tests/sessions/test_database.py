@@ -6,9 +6,9 @@ import pytest
 
 from config.home import Home
 from config.owner_settings import RetentionSettings
-from sessions.database import Database
 from sessions.envelope import Address, Incoming, Piece
 from sessions.messages import UserMessage
+from sessions.sqlite import SqliteDatabase
 from sessions.storage import KEEP_SECONDS, open_storage
 
 CHAT = Address("telegram", "1")
@@ -19,7 +19,7 @@ def message(name):
 
 
 async def test_a_bad_job_fails_alone_and_a_cancelled_one_is_still_committed(tmp_path):
-    async with aclosing(await Database.open(tmp_path / "state.db")) as database:
+    async with aclosing(await SqliteDatabase.open(tmp_path / "state.db")) as database:
 
         def insert(code):
             return lambda db: db.execute("INSERT INTO owner_code VALUES (?)", (code,)).rowcount

@@ -8,13 +8,14 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from tests.simulation import cluster
+from tests.simulation import run as single
 from tests.simulation.invariants import fates, violations
-from tests.simulation.run import episode
 
 KILLS_PER_HOME = 10
 
 
-async def main(kills, first_seed, at_once, patience):
+async def main(episode, kills, first_seed, at_once, patience):
     totals, room = Counter(), asyncio.Semaphore(at_once)
 
     async def one(seed, kills):
@@ -23,7 +24,7 @@ async def main(kills, first_seed, at_once, patience):
             run = await episode(folder, seed, kills, patience)
         found = violations(run)
         calls = {"model calls": len(run.model.requests), "tool calls": len(run.orders)}
-        totals.update(fates(run), kills=kills, violations=len(found), **calls)
+        totals.update(fates(run), **run.strikes, violations=len(found), **calls)
         print(f"seed {seed}: {dict(fates(run))}", *found, sep="\n  ", flush=True)
         if found:
             shown = (f"{c.number} {c.sent}\n" + "\n".join(map(repr, c.shows())) for c in run.chats)
@@ -46,5 +47,11 @@ if __name__ == "__main__":
     )
     parser.add_argument("--at-once", type=int, default=3, help="homes that run side by side")
     parser.add_argument("--patience", type=int, default=120, help="seconds, for the last replies")
+    parser.add_argument(
+        "--cluster", action="store_true", help="three nodes; pauses and restarts count as kills"
+    )
     options = parser.parse_args()
-    sys.exit(asyncio.run(main(options.kills, options.seed, options.at_once, options.patience)))
+    episode = (cluster if options.cluster else single).episode
+    sys.exit(
+        asyncio.run(main(episode, options.kills, options.seed, options.at_once, options.patience))
+    )

@@ -6,6 +6,7 @@ import random
 import resource
 import signal
 import sqlite3
+from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 
 from aiohttp import request, web
@@ -22,6 +23,11 @@ from tests.standins.serving import until
 
 PEOPLE = (1, 2, 3, 4)
 STREAMING = ("typing", "preview", "blocks")
+CAPS = (None, 5.0, 0.15)
+OWED = (
+    "SELECT 1 FROM inbox WHERE message IS NOT NULL"
+    " UNION ALL SELECT 1 FROM outbox WHERE state IN ('pending', 'sending')"
+)
 
 
 class Run(asyncio.DatagramProtocol):
@@ -31,13 +37,14 @@ class Run(asyncio.DatagramProtocol):
         self.model = Answerer(random.Random(seed))
         self.chats, self.orders = [], []
         self.env, self.process, self.prepare = {}, None, None
+        self.strikes = Counter()
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, folder, seed, *, cap=None, kinds=(telegram, discord, slack)):
+    async def open(cls, folder, seed, *more, cap=None, kinds=(telegram, discord, slack)):
         async with AsyncExitStack() as stack:
             platforms = [await stack.enter_async_context(kind.Driver()) for kind in kinds]
-            run = cls(folder, seed, platforms, cap)
+            run = cls(folder, seed, platforms, cap, *more)
             await stack.enter_async_context(run.model)
             loop = asyncio.get_running_loop()
             witness, _ = await loop.create_datagram_endpoint(lambda: run, ("127.0.0.1", 0))
@@ -165,16 +172,12 @@ class Run(asyncio.DatagramProtocol):
 
     def is_idle(self):
         with closing(sqlite3.connect(self.folder / "home/state.db")) as db:
-            return not db.execute(
-                "SELECT 1 FROM inbox WHERE message IS NOT NULL"
-                " UNION ALL SELECT 1 FROM outbox WHERE state IN ('pending', 'sending')"
-            ).fetchone()
+            return not db.execute(OWED).fetchone()
 
 
 async def episode(folder, seed, kills, patience=120):
     """The seed fixes what is sent and which faults strike. Timing is the machine's."""
-    cap = (None, 5.0, 0.15)[seed % 3]
-    async with Run.open(folder, seed, cap=cap) as run:
+    async with Run.open(folder, seed, cap=CAPS[seed % 3]) as run:
         await run.start()
         await run.meet_everybody()
         run.model.failing = 0.1
@@ -187,6 +190,7 @@ async def episode(folder, seed, kills, patience=120):
                 await run.storm(run.chance.uniform(0, 1))
             assert run.process.returncode is None, f"the daemon ended by itself: see {folder}"
             await run.kill()
+            run.strikes["kills"] += 1
             await run.storm(0.2)
             # Some kills strike while it is still starting, or taking up what was left.
             if run.chance.random() < 0.3:

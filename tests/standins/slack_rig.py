@@ -8,7 +8,7 @@ from channels.contract import Host, MenuItem, TryLater, WebRequest
 from channels.slack import SlackChannel, Timing
 from config.settings import ChannelSettings
 from sessions.channel_state import ChannelState
-from sessions.database import Database
+from sessions.sqlite import SqliteDatabase
 from tests.standins.slack import Slack
 
 BRISK = Timing(reconnect=0, retry=0.02, nicety=5)
@@ -36,7 +36,7 @@ class Rig:
     async def open(cls, folder):
         async with AsyncExitStack() as stack:
             slack = await stack.enter_async_context(Slack())
-            database = aclosing(await Database.open(folder / "slack.db"))
+            database = aclosing(await SqliteDatabase.open(folder / "slack.db"))
             rig = cls(slack, ChannelState(await stack.enter_async_context(database), "work"), stack)
             try:
                 yield rig

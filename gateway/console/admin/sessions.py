@@ -16,7 +16,6 @@ from sessions.search import Speaker
 MOST_FOUND = 30
 INDEXING_SECONDS = 1.5
 PAGE_BYTES = 500_000
-UNWINDING_SECONDS = 60
 
 Key = Annotated[str, Query(description="A session's key.")]
 Limit = Annotated[int, Query(ge=1, le=500)]
@@ -74,7 +73,7 @@ def routes(gateway: Gateway) -> APIRouter:
         """By key or person, and by what was said: passages that hold every word."""
         unsearched, said = await storage.history.index_everything(INDEXING_SECONDS), []
         for key, transcript, hit in await storage.search.find_said(q, MOST_FOUND):
-            if transcript in (transcripts := storage.sessions.transcripts(key)):
+            if transcript in (transcripts := await storage.sessions.transcripts(key)):
                 number = transcripts.index(transcript) + 1
                 said.append(
                     Passage(
@@ -97,7 +96,7 @@ def routes(gateway: Gateway) -> APIRouter:
         limit: Limit = 100,
     ) -> TranscriptPage:
         """The end of the current conversation, unless another page is asked for."""
-        session, transcripts = await known(key), storage.sessions.transcripts(key)
+        session, transcripts = await known(key), await storage.sessions.transcripts(key)
         if not transcripts:  # It has had only commands.
             return TranscriptPage(session=session, conversation=0, lines=[], earlier=None)
         if (number := conversation or len(transcripts)) > len(transcripts):
@@ -131,18 +130,13 @@ def _position(cursor: str) -> Position:
 
 async def _delete(gateway: Gateway, key: str) -> None:
     storage, chats = gateway.storage, gateway.wiring.chats
-    with chats.lanes.paused([key]):
-        seats = chats.lanes.seats(key)
+    async with chats.lanes.paused([key]):
         # The parent first, or it would carry on without its children, and might start others.
-        await chats.lanes.stop(seats, Ending.STOPPED)
-        tasks = await storage.assignments.sessions_under([key])
-        unwinding = [seat.turn.trace for seat in seats]
-        unwinding += (trace for trace in chats.traces.running if trace.session in tasks)
+        await chats.lanes.stop(await chats.lanes.occupants("session", key), Ending.STOPPED)
         await chats.dispatcher.end(key, None)
-        async with asyncio.timeout(UNWINDING_SECONDS):
-            for trace in unwinding:
-                await trace.over.wait()
-        for each in (key, *tasks):
-            await gateway.wiring.tools.toolkit.shell.forget(each)
+        keys = [key, *await storage.assignments.sessions_under([key])]
+        await chats.lanes.unwound(keys)
+        for each in keys:
+            await gateway.wiring.tools.remains.forget_session(each)
         await delete_stored(gateway.home, storage, key, gateway.clock())
     await storage.search.purge()

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from gateway.console.admin.sessions import Key, Limit
 from gateway.gateway import Gateway
 from sessions.reading import Line, lines_of
-from sessions.store import SessionStore
 from sessions.traces import Span, Traced
+from sessions.transcript_reader import TranscriptReader
 
 LINES_AT_ONCE, BYTES_AT_ONCE = 200, 1_000_000
 LONGEST_LAG = 5
@@ -67,7 +67,9 @@ def routes(gateway: Gateway) -> APIRouter:
                 "That turn has no trace. It was imported, or is older than the newest "
                 f"{gateway.wiring.settings.retention.traces:,}, which `retention.traces` keeps.",
             )
-        lines = await asyncio.to_thread(_written_by, traced, storage.sessions)
+        transcripts = await storage.sessions.transcripts(traced.session)
+        files = [storage.sessions.file(each) for each in transcripts]
+        lines = await asyncio.to_thread(_written_by, traced, files)
         summary = _summary(traced, is_running=live is not None)
         return TurnDetail(turn=summary, spans=traced.spans, lines=lines)
 
@@ -89,11 +91,11 @@ def _summary(traced: Traced, *, is_running: bool = False) -> TurnSummary:
     )
 
 
-def _written_by(traced: Traced, sessions: SessionStore) -> list[Line]:
+def _written_by(traced: Traced, transcripts: list[TranscriptReader]) -> list[Line]:
     """Reads back from the session's end, to before the turn. It blocks."""
     lines: list[Line] = []
-    for transcript in reversed(sessions.transcripts(traced.session)):
-        file, end = sessions.file(transcript), None
+    for file in reversed(transcripts):
+        end = None
         while end != 0:
             entries, end = file.read_back(end, LINES_AT_ONCE, BYTES_AT_ONCE)
             own = [entry for entry in entries if entry.turn == traced.turn]

@@ -1,0 +1,72 @@
+"""The way in, when a chat's messages may arrive at several nodes and run on others."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from config.settings import API, TERMINAL
+from gateway.arrival import Lines
+from gateway.cluster.waiting import as_long_as
+from gateway.intake import Intake
+from gateway.trace import Trace
+from sessions.inbox import Receipt
+from sessions.postgres.membership import Membership
+from sessions.postgres.seats import Seats
+from sessions.traces import Traced
+
+
+@dataclass(kw_only=True)
+class NodeIntake(Intake):
+    membership: Membership
+    seats: Seats
+    patience: float
+    """How long a message waits for an earlier one whose node may be dead."""
+    done: list[str] = field(default_factory=list)
+    """Turns that are over, and whose seats the database still shows."""
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when there is something to tell the database, or to ask it."""
+    _lines: Lines = field(default_factory=Lines)
+    _adopting: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def adopt(self, channels: Sequence[str]) -> None:
+        """Take up what a node that is gone had accepted, and not yet handed over."""
+        receipts = await self.membership.adopt(channels)
+        async with self._adopting:
+            for receipt in receipts:
+                await self.take_up(receipt)
+            await asyncio.sleep(0)  # Now each has its place in its chat's line.
+
+    async def finished(self, turn: str) -> Trace | Traced | None:
+        await super().finished(turn)
+        await as_long_as(lambda: self._is_under_way(turn))
+        return await self.traces.stored.of_turn(turn)
+
+    async def _run(self, receipt: Receipt) -> Trace:
+        message = receipt.message
+        if not (receipt.resumed or receipt.handover or message.errand):
+            await self._let_earlier_ones_pass(receipt)
+        trace = await super()._run(receipt)
+        if receipt.handover and not trace.handed_over:
+            self.done.append(message.id)
+            self.changed.set()
+        has_a_caller = message.address.channel in (TERMINAL, API) and not receipt.handover
+        if trace.handed_over and has_a_caller and (traced := await self.finished(message.id)):
+            trace.session, trace.failed, trace.spans = traced.session, traced.failed, traced.spans
+        return trace
+
+    async def _is_under_way(self, turn: str) -> bool:
+        return await self.inbox.is_open(turn) or await self.seats.is_seated(turn)
+
+    async def _let_earlier_ones_pass(self, receipt: Receipt) -> None:
+        place = await self._lines.reach_front(receipt.message.address)
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self.patience):
+                    ahead = partial(self.membership.is_behind_another_node, receipt.message.id)
+                    await as_long_as(ahead)
+                    async with self._adopting:
+                        pass
+        finally:
+            place.give_up()

@@ -1,0 +1,177 @@
+"""A gateway that is one of several. It takes lanes and duties from the database."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from typing import cast
+
+from channels.contract import Health
+from config.settings import BUILT_IN_CHANNELS, TERMINAL
+from config.timing import wait_for
+from gateway.cluster import news
+from gateway.cluster.intake import NodeIntake
+from gateway.cluster.lanes import SharedLanes
+from gateway.cluster.pulse import STEADY_BEATS, Pulse
+from gateway.cluster.site import ClusterSite
+from gateway.cluster.waiting import LOOK_EVERY
+from gateway.gateway import Duty, Gateway
+from gateway.tasks import Tasks, first_of
+from gateway.trace import Trace
+from gateway.wiring import Wiring, wire
+from gateway.wiring.parts import Base
+from sessions.envelope import Address
+from sessions.outage import Deposed, Unavailable
+from sessions.postgres.database import PostgresDatabase
+from sessions.postgres.membership import Membership
+from sessions.postgres.seats import Offer, Seats
+
+STANDING_BY = Health(True, "standing by, while another node receives")
+LONGEST_CALL = 86_400
+
+log = logging.getLogger(__name__)
+
+
+class Node(Gateway):
+    intake: NodeIntake
+
+    def __init__(self, wiring: Wiring, site: ClusterSite) -> None:
+        super().__init__(wiring)
+        self._site, self._membership = site, site.membership
+        self._lanes = cast(SharedLanes, wiring.chats.lanes)
+        self._outage = site.membership.database.outage
+        self._pulse = Pulse(site.membership, site.settings.node_timeout_s)
+        self._held: set[str] = set()
+        self._nodes_changed = asyncio.Event()
+        self._is_leaving = False
+        self._upkeep = Tasks()
+        """It outlasts `run`, for as long as turns are being finished."""
+
+    @classmethod
+    async def join(cls, base: Base) -> "Node":
+        database, settings = cast(PostgresDatabase, base.storage.database), base.settings.storage
+        database.longest_pause = max(1, settings.node_timeout_s * STEADY_BEATS / 10)
+        membership = await Membership.join(database)
+        site = ClusterSite(settings, membership, Seats(database, membership.node))
+        try:
+            return cls(await wire(replace(base, site=site)), site)
+        except BaseException:
+            with suppress(Unavailable):
+                await membership.leave()
+            raise
+
+    async def run(self) -> None:
+        """Raises `Deposed` if the others have taken this node for dead."""
+        self._outage.be_patient()
+        log.info("This is node %d of its cluster.", self._membership.node)
+        essential = [self._upkeep.spawn(self._pulse.run())]
+        await self._start_providers()
+        database = self._membership.database
+        essential.append(self._upkeep.spawn(news.follow(self, database, self._wake)))
+        essential.append(self._upkeep.spawn(self._keep_exchanging()))
+        self.started.set()
+        work = Tasks()
+        essential.append(work.spawn(self._keep_up_with_nodes(work)))
+        essential.append(work.spawn(self._give_up_when_deposed()))
+        try:
+            done, _ = await asyncio.wait(essential, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            self._is_leaving = True
+            self._outage.give_up()  # Or a duty that stores something as it ends would never end.
+            await work.cancel()
+        raise Deposed
+
+    def health(self) -> dict[str, Health]:
+        own = super().health()
+        return {
+            name: health
+            if name in BUILT_IN_CHANNELS or f"channel {name}" in self._held
+            else STANDING_BY
+            for name, health in own.items()
+        }
+
+    async def answered(self, turn: asyncio.Task[Trace], address: Address) -> None:
+        """The terminal listens on this node alone, so it fetches what others could not send."""
+        while address.channel == TERMINAL and not turn.done():
+            self.courier.nudge(address)
+            await asyncio.wait([turn], timeout=2 * LOOK_EVERY)
+        await super().answered(turn, address)
+        for _ in range(20):
+            if address not in await self.storage.outbox.waiting_chats():
+                break
+            self.courier.nudge(address)
+            await asyncio.sleep(LOOK_EVERY)
+
+    async def _finish_work(self) -> None:
+        self._is_leaving = True
+        grace = 0.0
+        try:
+            with suppress(Unavailable):
+                await self._membership.give_up_duties()
+                grace = self._site.settings.drain_s
+            with suppress(Unavailable):
+                await self.intake.aclose(grace)
+            await self.courier.aclose()
+        finally:
+            await self._upkeep.cancel()
+        with suppress(Unavailable):
+            await self._membership.leave()
+
+    async def _prune(self) -> None:
+        await super()._prune()
+        await self.wiring.calls.completions.sweeper.remove_marked(self.clock() - LONGEST_CALL)
+
+    def _wake(self, topic: str) -> None:
+        if topic in ("seats", "nodes"):
+            self.intake.changed.set()
+        if topic == "nodes":
+            self._nodes_changed.set()
+
+    async def _give_up_when_deposed(self) -> None:
+        await self._outage.deposed.wait()
+        self.intake.abort()
+
+    async def _keep_exchanging(self) -> None:
+        """Give back the lanes that are idle, take new ones as slots allow, and hear of stops."""
+        while True:
+            self.intake.changed.clear()
+            done, self.intake.done = self.intake.done, []
+            slots = self.wiring.chats.slots
+            channels = () if self._is_leaving else tuple(self.channels)
+            kept = () if self._is_leaving else self.wiring.tools.toolkit.shell.busy_sessions()
+            offer = Offer(done, channels, slots.count + slots.standing_by, kept)
+            orders = await self._site.seats.exchange(offer)
+            self._lanes.obey(orders.endings)
+            for receipt in orders.turns:
+                await self.intake.take_up(receipt)
+            await wait_for(self.intake.changed, self._pulse.interval)
+
+    async def _keep_up_with_nodes(self, work: Tasks) -> None:
+        """Take over whatever a node that has gone left behind."""
+        duties = self._duties()
+        for name in BUILT_IN_CHANNELS:  # Their people come to whichever node they like.
+            work.spawn(duties.pop(f"channel {name}")())
+        while True:
+            self._nodes_changed.clear()
+            await self.wiring.models.meter.resume()
+            await self.courier.resume()
+            await self.intake.adopt(tuple(self.channels))
+            for name in await self._membership.take_duties(duties.keys() - self._held):
+                log.info("This node has taken on %s.", name)
+                self._held.add(name)
+                work.spawn(self._perform(duties[name]))
+            await wait_for(self._nodes_changed, self._pulse.timeout)
+
+    async def _perform(self, duty: Duty) -> None:
+        """Not while the node is cut off, or it would take events away from its successor."""
+        while True:
+            await self._pulse.steady.wait()
+            performing = asyncio.create_task(duty())
+            try:
+                await first_of(performing, self._pulse.lapsed.wait())
+                if performing.done():
+                    return performing.result()
+            finally:
+                performing.cancel()
+                await asyncio.wait([performing])

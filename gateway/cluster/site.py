@@ -1,0 +1,74 @@
+"""The parts that a node has in place of a single machine's."""
+
+from dataclasses import dataclass
+
+import orjson
+
+from config.owner_settings import StorageSettings
+from config.timing import Clock
+from gateway.cluster.intake import NodeIntake
+from gateway.cluster.lanes import SharedLanes
+from gateway.remains import Remains
+from gateway.toolkit import Toolkit
+from gateway.trace import TraceLog
+from gateway.wiring.parts import Site
+from sessions.inbox import Inbox
+from sessions.postgres.membership import Membership
+from sessions.postgres.seats import Seats
+
+REMAINS = "remains"
+"""The topic under which a node asks the others to do to theirs what it does to its own."""
+
+
+@dataclass(frozen=True)
+class RemainsEverywhere(Remains):
+    seats: Seats
+
+    async def end(self, session: str, person: str | None) -> int:
+        """A lane stays with the node on which its commands run, so that shows that some do."""
+        elsewhere = await self.seats.is_kept_elsewhere(session)
+        await self._tell_others("end", session, person)
+        return elsewhere + await super().end(session, person)
+
+    async def forget_session(self, key: str) -> None:
+        await self._tell_others("forget session", key)
+        await super().forget_session(key)
+
+    async def forget_person(self, name: str) -> None:
+        await self._tell_others("forget person", name)
+        await super().forget_person(name)
+
+    async def hear(self, order: str) -> None:
+        match orjson.loads(order or "null"):
+            case [self.seats.node, *_]:
+                pass
+            case [_, "end", session, person]:
+                await super().end(session, person)
+            case [_, "forget session", key]:
+                await super().forget_session(key)
+            case [_, "forget person", name]:
+                await super().forget_person(name)
+
+    async def _tell_others(self, *order: str | None) -> None:
+        await self.seats.database.announce(
+            REMAINS, orjson.dumps([self.seats.node, *order]).decode()
+        )
+
+
+@dataclass(frozen=True)
+class ClusterSite(Site):
+    settings: StorageSettings
+    membership: Membership
+    seats: Seats
+
+    def lanes(self) -> SharedLanes:
+        return SharedLanes(self.seats)
+
+    def intake(self, inbox: Inbox, traces: TraceLog, clock: Clock) -> NodeIntake:
+        patience = 2 * self.settings.node_timeout_s
+        return NodeIntake(
+            inbox, traces, clock, membership=self.membership, seats=self.seats, patience=patience
+        )
+
+    def remains(self, toolkit: Toolkit) -> RemainsEverywhere:
+        return RemainsEverywhere(toolkit.shell, toolkit.mcp, self.seats)

@@ -1,0 +1,131 @@
+"""A connection to PostgreSQL that takes the stores' SQL. Every call here blocks."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.types.numeric import IntLoader
+
+from config.errors import SetupError
+from sessions.outage import Unavailable
+
+DEFAULTS = {
+    "application_name": "tidegate",
+    "client_encoding": "UTF8",
+    # Without these, a server that has vanished is waited on for a quarter of an hour.
+    "connect_timeout": "5",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "target_session_attrs": "read-write",
+}
+"""The URL may set any of them otherwise."""
+OUTAGES = ("08", "53100", "53300", "57P", "58", "25006", "25P03")
+"""SQLSTATEs: a lost connection, a full disk, a shutdown, a standby, and the like."""
+SPELLINGS = {"LIMIT -1": "LIMIT ALL", "json_each(": "json_array_elements_text("}
+
+
+@dataclass(frozen=True)
+class Rows:
+    rows: list[Any]
+    rowcount: int
+
+    def fetchone(self) -> Any:
+        return self.rows[0] if self.rows else None
+
+    def fetchall(self) -> list[Any]:
+        return self.rows
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.rows)
+
+
+class PostgresConnection:
+    """It connects when it is first used, and again after it has raised `Unavailable`."""
+
+    def __init__(self, conninfo: str) -> None:
+        self._conninfo = conninfo
+        self._open: psycopg.Connection[Any] | None = None
+
+    def execute(self, sql: str, values: Sequence[Any] = (), /) -> Rows:
+        """Of several statements, which can take no values, it returns the last one's rows."""
+        connection = self._open = self._open or _connect(self._conninfo)
+        try:
+            with psycopg.RawCursor(connection) as cursor:
+                cursor.execute(
+                    _respelled(sql) if values else sql, [*map(_storable, values)] or None
+                )
+                cursor.set_result(-1)
+                return Rows(cursor.fetchall() if cursor.description else [], cursor.rowcount)
+        except psycopg.Error as error:
+            if not (connection.broken or (error.sqlstate or "").startswith(OUTAGES)):
+                raise
+            self.close()
+            raise Unavailable(f"PostgreSQL stopped answering: {_gist(error)}") from None
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> None:
+        for row in rows:
+            self.execute(sql, row)
+
+    def roll_back(self) -> None:
+        if self._open:
+            self.execute("ROLLBACK")
+
+    def close(self) -> None:
+        if self._open:
+            self._open.close()
+        self._open = None
+
+
+def conninfo_of(url: str) -> str:
+    try:
+        given: dict[str, Any] = conninfo_to_dict(url)
+    except psycopg.Error:  # Its message would quote the URL.
+        raise SetupError(
+            "`storage.url` cannot be read. In a password, write @ as %40, / as %2F and % as %25."
+        ) from None
+    return make_conninfo(**DEFAULTS | given)
+
+
+def _connect(conninfo: str) -> psycopg.Connection[Any]:
+    try:
+        connection = psycopg.connect(conninfo, autocommit=True)
+    except psycopg.OperationalError as error:
+        if re.search(r"authentication|password|does not exist|pg_hba", str(error)):
+            raise TurnedAway(f"PostgreSQL refuses `storage.url`: {_gist(error)}") from None
+        raise Unavailable(f"PostgreSQL cannot be reached: {_gist(error)}") from None
+    connection.adapters.register_loader("numeric", IntLoader)  # It is what `sum` returns.
+    return connection
+
+
+class TurnedAway(Unavailable):
+    """The server is up, but does not take this user, password or database."""
+
+
+@lru_cache(1000)
+def _respelled(sql: str) -> str:
+    for theirs, ours in SPELLINGS.items():
+        sql = sql.replace(theirs, ours)
+    highest = 0
+
+    def numbered(mark: re.Match[str]) -> str:
+        nonlocal highest
+        number = int(mark[1] or highest + 1)
+        highest = max(highest, number)
+        return f"${number}"
+
+    return re.sub(r"\?(\d*)", numbered, sql)
+
+
+def _storable(value: object) -> object:
+    if isinstance(value, str):
+        return value.replace("\0", "\ufffd")  # No text column can hold it. Transcripts are bytes.
+    return int(value) if isinstance(value, bool) else value
+
+
+def _gist(error: psycopg.Error) -> str:
+    return str(error).partition("\n")[0]

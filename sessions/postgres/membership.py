@@ -1,0 +1,75 @@
+"""A node's standing in the cluster, and the duties that one node at a time has."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sessions.database import AMONG, Connection, listed
+from sessions.inbox import Receipt, take_up
+from sessions.postgres import jobs
+from sessions.postgres.database import PostgresDatabase, announce
+
+DUTY = "duty"
+
+
+@dataclass(frozen=True)
+class Membership:
+    database: PostgresDatabase
+    node: int
+
+    @classmethod
+    async def join(cls, database: PostgresDatabase) -> "Membership":
+        """From here on the database is fenced."""
+
+        def join(db: Connection) -> int:
+            db.execute("INSERT INTO nodes (id) VALUES (?)", (node := jobs.register(db),))
+            return node
+
+        database.node = node = await database.run(join)
+        return cls(database, node)
+
+    async def heartbeat(self, dead_after: float | None) -> list[int]:
+        """Removes the nodes that have been silent for so long, and returns them."""
+
+        def heartbeat(db: Connection) -> list[int]:
+            jobs.heartbeat(db, self.node)
+            return jobs.remove_silent(db, dead_after) if dead_after else []
+
+        return await self.database.run(heartbeat)
+
+    async def take_duties(self, names: Collection[str]) -> list[str]:
+        """Those that nobody had. They are this node's until it gives them up."""
+
+        def take(db: Connection) -> list[str]:
+            for name in names:
+                jobs.ensure(db, DUTY, name, name)
+            return list(iter(lambda: jobs.fetch(db, self.node, names), None))
+
+        return await self.database.run(take)
+
+    async def give_up_duties(self) -> None:
+        def give_up(db: Connection) -> None:
+            jobs.finish(db, self.node, DUTY)
+            announce(db, "nodes")
+
+        await self.database.run(give_up)
+
+    async def adopt(self, channels: Collection[str]) -> list[Receipt]:
+        """The messages whose node went before they had reached stage 6."""
+        orphaned = f"node IS NULL AND channel {AMONG} AND id NOT IN (SELECT turn FROM seats)"
+        return await self.database.run(
+            lambda db: take_up(db, self.node, orphaned, listed(channels))
+        )
+
+    async def is_behind_another_node(self, message: str) -> bool:
+        """Whether an earlier message of its chat is elsewhere, and has not reached stage 6."""
+        rows = await self.database.execute(
+            "SELECT 1 FROM inbox AS own JOIN inbox AS earlier USING (channel, chat)"
+            " WHERE own.id = ? AND earlier.seq < own.seq AND earlier.message IS NOT NULL"
+            " AND earlier.node IS DISTINCT FROM own.node"
+            " AND earlier.id NOT IN (SELECT turn FROM seats) LIMIT 1",
+            message,
+        )
+        return bool(rows)
+
+    async def leave(self) -> None:
+        await self.database.run(lambda db: jobs.unregister(db, self.node))
