@@ -129,6 +129,17 @@ class Channel(ABC):
 
     Every call has a time limit and fails with a `SendError`. Sending works whether or not
     `receive` is running.
+
+    In a cluster each node has an instance, and they share nothing but `Host.state`:
+
+    - One at a time runs `receive`. It moves, and may come back, so each call goes on from
+      `Host.state` and not from what an earlier call left in memory.
+    - Every other method, `webhook` too, works on an instance that has never received, and with
+      messages and previews that another one handled. Memory may hold only niceties, and what
+      cannot go stale.
+    - `accept` and `Host.state` block while the database is down. Meanwhile, acknowledge nothing
+      and hold a bounded number of messages. Once the node is stopping they may raise
+      `sessions.outage.Unavailable`, so `close` must need neither.
     """
 
     capabilities: Capabilities

@@ -57,6 +57,8 @@ class Backlog:
     @asynccontextmanager
     async def stored_by(self, accept: Accept) -> AsyncIterator[None]:
         """What is still waiting after the block stays for the next one."""
+        # Another node may have read on since this one last did.
+        self._last_read = await self._state.get(_CURSORS, self._account) or self._last_read
         storing = asyncio.create_task(self._keep_storing(accept))
         try:
             yield

@@ -1,6 +1,7 @@
 """One Signal account as a channel."""
 
 import asyncio
+from collections.abc import Sequence
 
 from channels.contract import (
     Accept,
@@ -13,6 +14,7 @@ from channels.contract import (
     TryLater,
     Uncertain,
 )
+from channels.recall import Recall
 from channels.signal import media
 from channels.signal.account import Account
 from channels.signal.backlog import Backlog
@@ -22,7 +24,7 @@ from channels.signal.failures import as_send_errors, check_recipients, refuses_s
 from channels.signal.receiver import Receiver
 from channels.signal.rendering import render, text_styles
 from config.settings import ChannelSettings
-from sessions.envelope import Address, Attachment, File, Piece
+from sessions.envelope import Address, Attachment, File, Incoming, Piece
 
 _ROOM_FOR_JSON = 4096
 _LARGEST_LIST = 32 << 20
@@ -37,7 +39,7 @@ class SignalChannel(Channel):
     ) -> None:
         self._name = name
         self._timing = timing = timing or Timing()
-        self._account = Account(settings.account)
+        self._account = Account(settings.account, Recall(host.state, "sent"))
         self._client = Client(settings, timing)
         envelopes = Envelopes(name, self._account)
         backlog = Backlog(host.state, settings.account, timing)
@@ -48,7 +50,11 @@ class SignalChannel(Channel):
         return self._receiver.health
 
     async def receive(self, accept: Accept) -> None:
-        await self._receiver.run(accept)
+        async def accept_all_but_echoes(batch: Sequence[Incoming]) -> None:
+            if kept := [each for each in batch if not await self._account.another_node_sent(each)]:
+                await accept(kept)
+
+        await self._receiver.run(accept_all_but_echoes)
 
     async def check(self) -> str:
         with as_send_errors():
@@ -108,7 +114,7 @@ class SignalChannel(Channel):
                 if not (answer := error.response).get("results"):
                     raise
             timestamp = int(answer["timestamp"])
-            self._account.note_sent(timestamp)
+            await self._account.note_sent(timestamp)
             check_recipients(self._name, answer.get("results") or [])
         except (TooLarge, KeyError, TypeError, ValueError, AttributeError):
             raise Uncertain("signal-cli's answer could not be read.") from None

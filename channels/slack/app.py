@@ -21,6 +21,9 @@ from sessions.envelope import Incoming
 
 log = logging.getLogger(__name__)
 
+MOST_REQUESTS = 256
+"""In hand at once. While storage is down they would pile up."""
+
 _ANYTHING = re.compile("")
 _NOT_A_MEMBER = "I cannot answer here. Invite me with /invite, or write to me directly."
 
@@ -42,6 +45,7 @@ class App:
         self._intake = intake
         self._status = status
         self._secret_is_proven = False
+        self._room = asyncio.Semaphore(MOST_REQUESTS)
         self._bolt = AsyncApp(
             name="tidegate",
             logger=SDK_LOG,
@@ -80,7 +84,10 @@ class App:
             )
         except (*MALFORMED, RecursionError):
             return WebResponse(400)
-        response = await self._dispatch(request)
+        if self._room.locked():
+            return WebResponse(503)
+        async with self._room:
+            response = await self._dispatch(request)
         if "x-slack-signature" in web.headers and "ssl_check" not in request.body:
             self._note_signature(valid=response.status != 401)
         content_type = response.first_headers().get("content-type", "text/plain")

@@ -48,6 +48,7 @@ class Intake:
         self._in_line: list[str] = []
         """The ids of live messages that are not yet stored."""
         self._last_event = 0.0
+        self._keeping_up = False
 
     def note_gap(self) -> None:
         self._gaps += 1
@@ -74,9 +75,18 @@ class Intake:
                 except SendError as error:
                     log.warning("%s: %s is not caught up yet. %s", self._channel, chat, error)
             await self._store(chat, [message], accept)
+        if not self._keeping_up:  # The node that is would take this message for a missed one.
+            await self._missed.note_event()
 
     async def keep_up(self, accept: Accept) -> None:
         """Look through history at once and then now and again, until cancelled."""
+        self._keeping_up = True
+        try:
+            await self._keep_up(accept)
+        finally:
+            self._keeping_up = False
+
+    async def _keep_up(self, accept: Accept) -> None:
         watched_since = None
         pause = self._timing.retry
         while True:
@@ -92,7 +102,9 @@ class Intake:
                 continue
             await self._missed.advance(started - self._timing.lateness)
             overdue = oldest_missed < started - self._timing.lateness
-            if watched_since and overdue and self._last_event < watched_since:
+            if watched_since and await self._missed.last_noted_event() >= watched_since:
+                self._status.clear(Concern.EVENTS)
+            elif watched_since and overdue and self._last_event < watched_since:
                 self._status.report(
                     Concern.EVENTS,
                     "Slack has messages whose events never came, so replies are late. Check the "

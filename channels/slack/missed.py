@@ -46,6 +46,12 @@ class Missed:
         await self._state.set("cursor", "history", repr(max(to, await self.cursor())))
         await self._threads.prune()
 
+    async def note_event(self) -> None:
+        await self._state.set("events", "last", repr(time.time()))
+
+    async def last_noted_event(self) -> float:
+        return float(await self._state.get("events", "last") or 0)
+
     async def follow(self, address: Address) -> None:
         noted = self._noted.get(address)
         if address.thread and (noted is None or time.monotonic() - noted > _RENEW_SECONDS):

@@ -13,12 +13,14 @@ from channels.contract import (
     WebRequest,
     WebResponse,
 )
+from channels.recall import Recall
 from channels.telegram.failures import as_download_errors, as_send_errors
 from channels.telegram.groups import Groups
 from channels.telegram.intake import Intake
 from channels.telegram.media import LARGEST_UPLOAD
 from channels.telegram.menu import Menu
 from channels.telegram.polling import Poller, PollTransport
+from channels.telegram.receiver import Receiver
 from channels.telegram.rendering import render
 from channels.telegram.sending import Sender
 from channels.telegram.timing import Timing
@@ -58,9 +60,13 @@ class TelegramChannel(Channel):
         )
         groups, menu = Groups(host.state), Menu(name, self._bot, host.menu, timing)
         self._sender = Sender(name, self._bot, groups)
-        intake = Intake(name, self._bot, groups)
-        receiver = Webhook if settings.webhook_url else Poller
-        self._receiver = receiver(name, settings, self._bot, intake, menu, timing)
+        self._receiver: Receiver
+        if settings.webhook_url:
+            intake = Intake(name, self._bot, groups, Recall(host.state, "contents"))
+            self._receiver = Webhook(name, settings, self._bot, intake, menu, timing, host.state)
+        else:
+            intake = Intake(name, self._bot, groups, None)
+            self._receiver = Poller(name, settings, self._bot, intake, menu, timing)
 
     @property
     def health(self) -> Health:

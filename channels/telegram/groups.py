@@ -21,27 +21,22 @@ def is_group(chat: str) -> bool:
 class Groups:
     def __init__(self, state: ChannelState) -> None:
         self._state = state
-        self._new: dict[str, str] = {}
-        self._old: dict[str, str] = {}
-        self._loaded = False
         self._forums: set[str] = set()
 
     async def current(self, chat: str) -> str:
         """The id by which Telegram now knows the chat."""
-        await self._load_for(chat)
-        return self._new.get(chat, chat)
+        return (await self._migrations_for(chat)).get(chat, chat)
 
     async def original(self, chat: str) -> str:
         """The id by which the gateway knows the chat."""
-        await self._load_for(chat)
-        return self._old.get(chat, chat)
+        migrations = await self._migrations_for(chat)
+        return next((old for old, new in migrations.items() if new == chat), chat)
 
     async def record_migration(self, old: str, new: str) -> None:
         try:
             await self._state.set(_MIGRATIONS, old, new)
         except Exception as error:
             raise TryLater(_STATE_FAILED) from error
-        self._new[old], self._old[new] = new, old
 
     def is_forum(self, chat: str) -> bool:
         """As of its latest message since the start."""
@@ -53,13 +48,11 @@ class Groups:
         elif len(self._forums) < _REMEMBERED_FORUMS:
             self._forums.add(chat)
 
-    async def _load_for(self, chat: str) -> None:
-        if self._loaded or not is_group(chat):
-            return
+    async def _migrations_for(self, chat: str) -> dict[str, str]:
+        """Read each time, since another node may have recorded one."""
+        if not is_group(chat):
+            return {}
         try:
-            migrations = await self._state.all(_MIGRATIONS)
+            return await self._state.all(_MIGRATIONS)
         except Exception as error:
             raise TryLater(_STATE_FAILED) from error
-        for old, new in migrations.items():
-            self._new[old], self._old[new] = new, old
-        self._loaded = True

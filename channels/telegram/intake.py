@@ -13,6 +13,7 @@ from telegram import Bot, User
 from telegram.error import TelegramError
 
 from channels.contract import Accept
+from channels.recall import Recall
 from channels.telegram.entities import Json
 from channels.telegram.groups import Groups
 from channels.telegram.updates import Place, Skipped, read_message, read_press
@@ -32,14 +33,19 @@ class NotStored(Exception):
 
 
 class Intake:
-    def __init__(self, channel: str, bot: Bot, groups: Groups) -> None:
+    def __init__(self, channel: str, bot: Bot, groups: Groups, shared: Recall | None) -> None:
         self._channel = channel
         self._bot = bot
         self._groups = groups
         self._me: User | None = None
         self._contents: OrderedDict[str, tuple[int, int]] = OrderedDict()
         """By message: a checksum of what it says, and the update that made it say so."""
+        self._shared_contents = shared
+        """Takes its place with a webhook, where each update may come to a different node."""
         self.storing_since: float | None = None
+
+    def forget_contents(self) -> None:
+        self._contents.clear()
 
     async def identify(self) -> User:
         self._me = self._me or await self._bot.get_me()
@@ -74,11 +80,11 @@ class Intake:
         if message := update.get("message"):
             await self._note_migration(message)
             incoming = read_message(message, await self._place(message, me))
-            self._remember(incoming.id, _checksum(incoming), update["update_id"])
+            await self._remember(incoming.id, _checksum(incoming), update["update_id"])
             return incoming
         if message := update.get("edited_message"):
             incoming = read_message(message, await self._place(message, me))
-            return self._as_edit(incoming, message, update["update_id"])
+            return await self._as_edit(incoming, message, update["update_id"])
         if query := update.get("callback_query"):
             return read_press(query, await self._place(query["message"], me))
         raise Skipped("it is no message, edit or button press")
@@ -97,20 +103,29 @@ class Intake:
         self._groups.note_forum(chat, bool(message["chat"].get("is_forum")))
         return Place(self._channel, me, chat, () if current == chat else (current,))
 
-    def _as_edit(self, incoming: Incoming, message: Json, update_id: int) -> Incoming:
+    async def _as_edit(self, incoming: Incoming, message: Json, update_id: int) -> Incoming:
         """Telegram also reports as edits a moving location, a ticked list and some reactions."""
         editable = incoming.text or any(each.ref for each in incoming.attachments)
         checksum = _checksum(incoming)
-        known, said_by = self._contents.get(incoming.id, (None, None))
+        known, said_by = await self._recall(incoming.id) or (None, None)
         unchanged = known == checksum and said_by != update_id
         if unchanged or not editable or not message.get("edit_date"):
             raise Skipped("the edit changed no words and no file")
-        self._remember(incoming.id, checksum, update_id)
+        await self._remember(incoming.id, checksum, update_id)
         # The date alone would not tell apart two edits in one second.
         edit_id = f"{incoming.id}:edit:{int(message['edit_date'])}:{checksum:x}"
         return replace(incoming, id=edit_id, edited=True, album="", unfinished=False)
 
-    def _remember(self, message_id: str, checksum: int, update_id: int) -> None:
+    async def _recall(self, message_id: str) -> tuple[int, ...] | None:
+        if not self._shared_contents:
+            return self._contents.get(message_id)
+        stored = await self._shared_contents.get(message_id)
+        return tuple(map(int, stored.split())) if stored else None
+
+    async def _remember(self, message_id: str, checksum: int, update_id: int) -> None:
+        if self._shared_contents:
+            await self._shared_contents.put(message_id, f"{checksum} {update_id}")
+            return
         self._contents[message_id] = checksum, update_id
         if len(self._contents) > _REMEMBERED_MESSAGES:
             self._contents.popitem(last=False)

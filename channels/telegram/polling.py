@@ -37,6 +37,9 @@ class Poller(Receiver):
     _webhook_removed = False
 
     async def _receive(self, accept: Accept) -> None:
+        # Another node may have polled since this one last did.
+        self._offset, self._webhook_removed = None, False
+        self._intake.forget_contents()
         poll_timeout = self._settings.poll_timeout_s
         wait = 0  # the first poll, and the first after a failure, tell at once how things stand
         evictions = 0

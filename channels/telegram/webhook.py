@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import re
+from contextlib import suppress
 
 from telegram import Bot, WebhookInfo
 
@@ -14,7 +15,12 @@ from channels.telegram.receiver import NOT_STORED, Receiver
 from channels.telegram.timing import Timing
 from channels.telegram.transport import decode, quotable
 from config.settings import ChannelSettings
+from sessions.channel_state import ChannelState
 
+MOST_WAITING = 16
+"""While storage is down, Telegram gives up on each request and sends another."""
+
+_LAST_DELIVERY = "webhook", "last delivery"
 _SECRET_HEADER = "x-telegram-bot-api-secret-token"
 _SECRET = re.compile(r"[A-Za-z0-9_-]{1,256}")
 
@@ -30,13 +36,18 @@ class Webhook(Receiver):
         intake: Intake,
         menu: Menu,
         timing: Timing,
+        state: ChannelState,
     ) -> None:
         super().__init__(channel, settings, bot, intake, menu, timing)
         self._url = settings.webhook_url or ""
         self._secret = settings.webhook_secret.get_secret_value() if settings.webhook_secret else ""
+        self._state = state
+        self._room = asyncio.Semaphore(MOST_WAITING)
         self._in_order = asyncio.Lock()
         self._is_set = False
         self._deliveries = 0
+        self._delivered_elsewhere: str | None = None
+        """The last update that is known to have come to another node."""
         self._last_check: tuple[WebhookInfo, int] | None = None
         """What Telegram said, and how many deliveries there had been when it was asked."""
         self._fault = ""
@@ -49,8 +60,10 @@ class Webhook(Receiver):
         update = decode(request.body)
         if not isinstance(update.get("update_id"), int):
             return WebResponse(400, b"This is not an update.")
+        if self._room.locked():
+            return WebResponse(503)
         try:
-            async with self._in_order:
+            async with self._room, self._in_order:
                 await self._intake.take([update], accept)
         except NotStored as error:
             self._fault = NOT_STORED
@@ -62,6 +75,9 @@ class Webhook(Receiver):
         self._fault = ""
         if self._is_set:
             self._well()
+        else:
+            with suppress(Exception):  # Only the health of the node that runs `receive` needs it.
+                await self._state.set(*_LAST_DELIVERY, str(update["update_id"]))
         return WebResponse(200)
 
     async def _receive(self, accept: Accept) -> None:
@@ -70,6 +86,7 @@ class Webhook(Receiver):
                 "Telegram takes a secret token of at most 256 letters, digits, _ and -. "
                 "Change webhook_secret, and restart."
             )
+        self._delivered_elsewhere = await self._state.get(*_LAST_DELIVERY)
         try:
             while True:
                 try:
@@ -100,6 +117,7 @@ class Webhook(Receiver):
         return True
 
     async def _check(self) -> None:
+        await self._count_delivery_elsewhere()
         deliveries = self._deliveries
         info = await self._bot.get_webhook_info()
         if self._is_stuck(info) and self._fault != NOT_STORED:
@@ -125,6 +143,11 @@ class Webhook(Receiver):
             self._health = Health(False, "Waiting for Telegram to deliver to the webhook.")
         else:
             self._well("The webhook is set. No message has come yet.")
+
+    async def _count_delivery_elsewhere(self) -> None:
+        if (last := await self._state.get(*_LAST_DELIVERY)) != self._delivered_elsewhere:
+            self._delivered_elsewhere, self._fault = last, ""
+            self._deliveries += 1
 
     def _is_stuck(self, info: WebhookInfo) -> bool:
         """Telegram goes on reporting an error after it has recovered, so only change counts."""
