@@ -48,10 +48,13 @@ class Intake:
         self._in_line: list[str] = []
         """The ids of live messages that are not yet stored."""
         self._last_event = 0.0
+        self._leaks_until = 0.0
         self._keeping_up = False
 
-    def note_gap(self) -> None:
+    def note_gap(self, *, lasting: bool = False) -> None:
+        """It lasts while a dead process's socket is still open, and swallows some events."""
         self._gaps += 1
+        self._leaks_until = time.monotonic() + self._timing.rivalry if lasting else 0
 
     async def live(self, chat: str, read: Read, accept: Accept, ts: str = "") -> None:
         """`ts` is given for a new message, which unlike a command or an edit is also in history."""
@@ -69,7 +72,7 @@ class Intake:
             message = await self._read(chat, read)
             if message is None:
                 return
-            if self._current.get(chat) != self._gaps:
+            if self._current.get(chat) != self._gaps or time.monotonic() < self._leaks_until:
                 try:
                     await _patiently(partial(self._catch_up, chat, accept), deadline)
                 except SendError as error:

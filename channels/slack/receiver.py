@@ -47,7 +47,7 @@ class Receiver:
         while True:
             next_allowed = time.monotonic() + self._api.timing.reconnect
             async with connect(self._channel, self._api, app_token) as connection:
-                self._intake.note_gap()
+                self._intake.note_gap(lasting=connection.has_rivals)
                 self._status.clear(Concern.CONNECTION)
                 await _until_one_ends(connection.serve(handle), self._intake.keep_up(accept))
             self._status.disconnected("Slack asked for a new socket.")

@@ -34,12 +34,14 @@ class Connection:
         self._channel = channel
         self._socket = socket
         self._room = asyncio.Semaphore(_MOST_IN_HAND)
+        self.has_rivals = False
 
     async def greet(self) -> None:
         hello = await self._next()
         if hello.get("type") != "hello":
             raise TryLater("Slack did not greet the new socket.")
         if hello.get("num_connections", 1) > 1:
+            self.has_rivals = True
             log.info("%s: the app has other sockets, which get some of its events", self._channel)
 
     async def serve(self, handle: Handle) -> None:

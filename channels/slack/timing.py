@@ -17,6 +17,8 @@ class Timing:
     """A socket that is quiet for this long is pinged, and has half as long again to answer."""
     reconnect: float = 1
     """The least time between sockets when Slack asks for a new one."""
+    rivalry: float = 180
+    """For how long history is read before each message, if the app had another socket open."""
     sweep: float = 900
     """Between looks through history for messages whose events never came."""
     retry: float = 5

@@ -391,3 +391,14 @@ async def test_slacks_check_of_the_address_is_answered_only_with_a_signing_secre
     answer = await rig.channel(HTTP).webhook(request, rig.accept)
     assert answer.status == 200 and b"abc" in answer.body
     assert (await rig.channel().webhook(request, rig.accept)).status == 404
+
+
+async def test_a_socket_that_a_paused_process_left_open_puts_nothing_out_of_order(rig, slack):
+    await rig.listen()
+    await eventually(lambda: slack.sockets)
+    slack.sockets[0].silent = True
+    await rig.listen()
+    await eventually(lambda: len(slack.sockets) == 2)
+    for number in range(5):  # Slack deals them out, so one of any two is swallowed.
+        await slack.say(1, DM, str(number))
+    assert await rig.texts(4) in (list("0123"), list("01234"))
