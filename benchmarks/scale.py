@@ -23,7 +23,7 @@ async def long_chat(bench: Bench, out: Json) -> None:
     await bench.ready()
     chat = bench.new_chat()
     for name, turns in (("early", 180), ("late", 1780)):
-        await _converse(bench, [chat], turns)
+        await converse(bench, [chat], turns)
         samples = []
         for _ in range(20):
             await asyncio.sleep(0.25)
@@ -44,7 +44,7 @@ async def sessions(bench: Bench, out: Json) -> None:
             out[f"{name}_start_s"] = (await home.start()).seconds
             await home.ready()
             cpu = home.tree.usage().cpu
-            await _converse(home, [*range(1, 51), *(home.new_chat() for _ in range(50))], 10)
+            await converse(home, [*range(1, 51), *(home.new_chat() for _ in range(50))], 10)
             await asyncio.sleep(3)  # The index of sessions is saved a little later.
             out[f"{name}_cpu_ms"] = (home.tree.usage().cpu - cpu) * 1000 / (100 * 10)
     out["start_ratio"] = out["many_start_s"] / out["few_start_s"]
@@ -73,7 +73,7 @@ async def endurance(bench: Bench, out: Json) -> None:
     async with homes.client(bench) as http:
         for thousands in range(0, 51, 2):
             if thousands:
-                await _converse(bench, [bench.new_chat() for _ in range(100)], 20)
+                await converse(bench, [bench.new_chat() for _ in range(100)], 20)
                 bench.telegram.calls.clear()
             if thousands % 10 == 0:
                 await asyncio.sleep(3)
@@ -139,10 +139,10 @@ async def siege(bench: Bench, out: Json) -> None:
         flooding.cancel()
 
 
-async def _converse(bench: Bench, chats: Iterable[int], turns: int) -> None:
-    async def converse(chat: int) -> None:
+async def converse(bench: Bench, chats: Iterable[int], turns: int) -> None:
+    async def in_chat(chat: int) -> None:
         for _ in range(turns):
             bench.model.requests.clear()  # Together they would fill the rig's memory.
             await bench.reply(bench.ask(chat))
 
-    await asyncio.gather(*map(converse, chats))
+    await asyncio.gather(*map(in_chat, chats))

@@ -87,7 +87,9 @@ class Intake:
         trace = self.traces.begin(receipt.message, self.clock())
         try:
             await self.pipeline(Turn(receipt.message, {Receipt: receipt}, trace, Span("")))
-        except Exception:
+        except Exception as error:
+            if self.inbox.database.outage.has_ended_work(error):
+                raise
             trace.failed = True
             log.exception("Message %s stays open until the next start", receipt.message.id)
         if log.isEnabledFor(logging.DEBUG):

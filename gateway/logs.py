@@ -11,6 +11,7 @@ import orjson
 from config.errors import SetupError
 from config.secrets import Secrets
 from sessions.envelope import well_formed
+from sessions.outage import Deposed
 
 PACKAGES = ("agents", "channels", "config", "gateway", "sessions")
 LEVELS = ("debug", "info", "warning", "error")
@@ -52,12 +53,22 @@ class _Json(logging.Formatter):
         return self._secrets.mask(well_formed(text))
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """All that a node was doing fails once it has been replaced. That is logged once, in words."""
+    causes = [record.exc_info and record.exc_info[1], *(record.args or ())]
+    groups = (each for each in causes if isinstance(each, BaseExceptionGroup))
+    return not any(isinstance(each, Deposed) for each in causes) and not any(
+        group.subgroup(Deposed) for group in groups
+    )
+
+
 def configure_logging(secrets: Secrets, log_format: str = "text") -> None:
     level = os.environ.get("TIDEGATE_LOG", "").strip().lower() or "info"
     if level not in LEVELS:
         raise SetupError(f"TIDEGATE_LOG must be one of {', '.join(LEVELS)}.")
     handler = logging.StreamHandler()
     handler.setFormatter(_Json(secrets) if log_format == "json" else _Text(secrets))
+    handler.addFilter(_is_news)
     # Libraries stay at warnings: below that they log whole requests, with people's words.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     for package in PACKAGES:

@@ -46,6 +46,10 @@ class Outage(ABC):
     async def outlast(self, write: Callable[[], Awaitable[T]]) -> T:
         """`write` must leave nothing behind when it fails."""
 
+    def has_ended_work(self, error: BaseException) -> bool:
+        """The process is stopping, and leaves what it could not store to the next."""
+        return isinstance(error, Unavailable) and self._given_up.is_set()
+
     def be_patient(self) -> None:
         self._given_up.clear()
 

@@ -57,7 +57,9 @@ class ChatWorker:
                     await self._empty_outbox()
                 elif self.draft:
                     await self._show(self.draft)
-            except Exception:
+            except Exception as error:
+                if self._outbox.database.outage.has_ended_work(error):
+                    return
                 log.exception("Sending to %s failed, and will be tried again", self._address)
                 self.draft = None
                 await asyncio.sleep(BACKOFF[-1])

@@ -45,7 +45,7 @@ class Inbound:
                 turn = await self._made_whole(turn, bundle)
             await proceed(self._admit(turn))
         except (Exception, asyncio.CancelledError) as error:
-            if is_being_cancelled():
+            if is_being_cancelled() or self.inbox.database.outage.has_ended_work(error):
                 raise
             explanation = self._explain(turn, error)
             # With no ids the reply is out, and the failure came after it.

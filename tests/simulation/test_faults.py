@@ -9,7 +9,7 @@ import pytest
 
 from tests.harness import ROOT, eventually
 from tests.platforms import telegram
-from tests.simulation import tripwire
+from tests.simulation import cluster, tripwire
 from tests.simulation.invariants import fates, violations
 from tests.simulation.run import Run, episode
 from tests.simulation.sabotage import SABOTAGES
@@ -65,3 +65,9 @@ async def test_a_full_disk_holds_everything_up_and_then_it_goes_on_without_a_res
 @pytest.mark.parametrize("sabotage", SABOTAGES, ids=lambda each: each.violation)
 def test_each_sabotage_still_fits_the_source(sabotage):
     assert (ROOT / sabotage.file).read_text().count(sabotage.right) == 1
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+async def test_the_promises_hold_on_three_nodes_that_are_struck_in_turn(tmp_path, seed):
+    run = await cluster.episode(tmp_path, seed, strikes=5)
+    assert violations(run) == [] and fates(run)["answered"] > 50
