@@ -145,5 +145,9 @@ class Database(ABC):
         return [(await self._outcomes([job]))[0] for job in jobs]
 
 
+class JsonList(str):
+    """Its type lets a connection get at the texts within."""
+
+
 def listed(values: Collection[str]) -> str:
-    return orjson.dumps(list(values)).decode()
+    return JsonList(orjson.dumps(list(values)).decode())

@@ -61,8 +61,11 @@ class SearchIndex:
         )
 
     async def add_source(self, scope: str, name: str) -> Source:
+        """Another node may have just added it. Then `extend` sees that it has moved on."""
         ((seq,),) = await self.database.execute(
-            "INSERT INTO sources (scope, name) VALUES (?, ?) RETURNING seq", scope, name
+            "INSERT INTO sources (scope, name) VALUES (?, ?)"
+            " ON CONFLICT (scope, name) DO UPDATE SET name = excluded.name RETURNING seq",
+            *(scope, name),
         )
         return Source(seq, Progress())
 

@@ -12,6 +12,7 @@ from psycopg.types.numeric import IntLoader
 
 from config.errors import SetupError
 from sessions.outage import Unavailable
+from sessions.postgres.values import TextLoader, storable
 
 DEFAULTS = {
     "application_name": "tidegate",
@@ -26,6 +27,13 @@ DEFAULTS = {
 """The URL may set any of them otherwise."""
 OUTAGES = ("08", "53100", "53300", "57P", "58", "25006", "25P03")
 """SQLSTATEs: a lost connection, a full disk, a shutdown, a standby, and the like."""
+REFUSAL = re.compile(
+    r"authentication|password|does not exist|pg_hba|permission denied for|not permitted to log in"
+    r"|invalid \S+ value"
+)
+"""A failure to connect comes without a SQLSTATE."""
+MISPLACED_AT = re.compile(r"\w+://[^@/]*[@/][^?]*@")
+"""One that follows the end of the user's part, and precedes the options."""
 SPELLINGS = {"LIMIT -1": "LIMIT ALL", "json_each(": "json_array_elements_text("}
 
 
@@ -56,9 +64,7 @@ class PostgresConnection:
         connection = self._open = self._open or _connect(self._conninfo)
         try:
             with psycopg.RawCursor(connection) as cursor:
-                cursor.execute(
-                    _respelled(sql) if values else sql, [*map(_storable, values)] or None
-                )
+                cursor.execute(_respelled(sql) if values else sql, [*map(storable, values)] or None)
                 cursor.set_result(-1)
                 return Rows(cursor.fetchall() if cursor.description else [], cursor.rowcount)
         except psycopg.Error as error:
@@ -82,28 +88,35 @@ class PostgresConnection:
 
 
 def conninfo_of(url: str) -> str:
+    unreadable = SetupError(
+        "`storage.url` cannot be read. In a name or a password, write @ as %40, / as %2F and"
+        " % as %25."
+    )
     try:
         given: dict[str, Any] = conninfo_to_dict(url)
     except psycopg.Error:  # Its message would quote the URL.
-        raise SetupError(
-            "`storage.url` cannot be read. In a password, write @ as %40, / as %2F and % as %25."
-        ) from None
+        raise unreadable from None
+    # Or a part of the password would be looked up as a host, and shown in the error.
+    if MISPLACED_AT.match(url):
+        raise unreadable
     return make_conninfo(**DEFAULTS | given)
 
 
 def _connect(conninfo: str) -> psycopg.Connection[Any]:
     try:
         connection = psycopg.connect(conninfo, autocommit=True)
-    except psycopg.OperationalError as error:
-        if re.search(r"authentication|password|does not exist|pg_hba", str(error)):
+        connection.execute("SET jit = off")  # Compiling a search takes longer than running it.
+    except psycopg.Error as error:
+        if isinstance(error, psycopg.ProgrammingError) or REFUSAL.search(str(error)):
             raise TurnedAway(f"PostgreSQL refuses `storage.url`: {_gist(error)}") from None
         raise Unavailable(f"PostgreSQL cannot be reached: {_gist(error)}") from None
     connection.adapters.register_loader("numeric", IntLoader)  # It is what `sum` returns.
+    connection.adapters.register_loader("text", TextLoader)
     return connection
 
 
 class TurnedAway(Unavailable):
-    """The server is up, but does not take this user, password or database."""
+    """The user, the password, the database or an option in the URL is not accepted."""
 
 
 @lru_cache(1000)
@@ -119,12 +132,6 @@ def _respelled(sql: str) -> str:
         return f"${number}"
 
     return re.sub(r"\?(\d*)", numbered, sql)
-
-
-def _storable(value: object) -> object:
-    if isinstance(value, str):
-        return value.replace("\0", "\ufffd")  # No text column can hold it. Transcripts are bytes.
-    return int(value) if isinstance(value, bool) else value
 
 
 def _gist(error: psycopg.Error) -> str:

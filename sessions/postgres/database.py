@@ -21,6 +21,7 @@ from sessions.database import AMONG, Connection, Database, FullText, Job, listed
 from sessions.outage import RETRY_SECONDS, Deposed, Outage, Unavailable
 from sessions.postgres.connection import PostgresConnection, TurnedAway, conninfo_of
 from sessions.postgres.schema import CHANNEL, migrate
+from sessions.postgres.values import unescaped
 
 T = TypeVar("T")
 
@@ -28,6 +29,18 @@ LOCK = 8413
 READERS = 4
 HOLD_SECONDS = 120
 DOWN = "The database is not answering. Messages wait at their platforms until it is."
+SAMPLE = 2000
+"""How common a word is, is judged by so many of the newest passages."""
+
+# `ts_rank` alone takes "the" for as telling as any other word. These are the weights of BM25.
+_WEIGHED = f"""
+    WITH sample AS MATERIALIZED (SELECT words FROM passages ORDER BY seq DESC LIMIT {SAMPLE})
+    SELECT array_agg(term) AS terms, array_agg((
+        SELECT ln((count(*) + 1) / (count(*) FILTER (WHERE words @@ term) + 0.5))::float8
+        FROM sample
+    )) AS weights
+    FROM unnest(regexp_split_to_array(?1, ' [&|] ')) AS word, to_tsquery('stemmed', word) AS term
+"""
 
 log = logging.getLogger(__name__)
 
@@ -73,10 +86,13 @@ class _Sent(NamedTuple):
 class PostgresDatabase(Database):
     full_text = FullText(
         matches=(
-            "FROM to_tsquery('stemmed', ?) AS wanted JOIN passages ON words @@ wanted"
+            f"FROM ({_WEIGHED}) AS query JOIN passages ON words @@ to_tsquery('stemmed', ?1)"
             " JOIN sources ON sources.seq = source WHERE TRUE"
         ),
-        best_first="ts_rank(words, wanted, 1) DESC",
+        best_first=(
+            "(SELECT sum(ts_rank(words, term, 1) * weight)"
+            " FROM unnest(terms, weights) AS weighed (term, weight)) DESC"
+        ),
         quote="'",
         every=" & ",
         any=" | ",
@@ -158,7 +174,7 @@ class PostgresDatabase(Database):
                     await connection.execute(f"LISTEN {CHANNEL}")
                     yield None
                     async for notification in connection.notifies():
-                        topic, _, subject = notification.payload.partition(" ")
+                        topic, _, subject = unescaped(notification.payload).partition(" ")
                         yield topic, subject
             await asyncio.sleep(RETRY_SECONDS)
 

@@ -85,10 +85,12 @@ def create(db: Connection, header: Header, content: bytes) -> None:
 
 
 def extend(db: Connection, transcript: str, content: bytes) -> None:
-    db.execute(
+    """In parts of a bounded size, since a reader fetches the whole of each that it touches."""
+    parts = (content[start : start + READ_AHEAD] for start in range(0, len(content), READ_AHEAD))
+    db.executemany(
         "WITH grown AS (UPDATE transcripts SET size = size + ?2 WHERE id = ?1 RETURNING size)"
         " INSERT INTO transcript_parts SELECT ?1, size - ?2, ?3 FROM grown",
-        (transcript, len(content), content),
+        ((transcript, len(part), part) for part in parts),
     )
 
 

@@ -1,0 +1,22 @@
+"""Every test here runs on both databases, and so says what the rest may expect of either."""
+
+from functools import partial
+
+import pytest
+
+from config.home import Home
+from config.owner_settings import StorageSettings
+from sessions.storage import open_storage
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def opened(request, tmp_path):
+    """Each call opens the same storage."""
+    url = request.getfixturevalue("url") if request.param == "postgres" else None
+    return partial(open_storage, Home(tmp_path), StorageSettings(url=url))
+
+
+@pytest.fixture
+async def storage(opened):
+    async with opened() as storage:
+        yield storage

@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+from sessions.logins import Account, Login
+from sessions.pairing import MOST_REQUESTS, REMIND_SECONDS, REQUEST_SECONDS, Paired, PairingRequest
+from sessions.passes import MOST_KEPT
+from tests.sessions.samples import LONG, NAME, NOW, ODD, message
+
+
+async def test_a_stranger_keeps_one_code_until_an_owner_approves_it(storage):
+    pairing, first = storage.pairing, message("1", sender=NAME, sender_name=ODD)
+    code = await pairing.request(first, NOW)
+    assert await pairing.request(first, NOW) == code
+    assert await pairing.request(replace(first, id="2"), NOW + 1) is None
+    assert await pairing.request(replace(first, id="3"), NOW + REMIND_SECONDS) == code
+    assert await pairing.requests(NOW) == [PairingRequest(code, NAME, ODD)]
+
+    assert await pairing.approve(ODD, "member", NOW) is None
+    paired = Paired(NAME, ODD, "member")
+    assert await pairing.approve(f" {code.lower()} ", "member", NOW) == paired
+    assert (await pairing.paired(), await pairing.requests(NOW)) == ([paired], [])
+    assert await pairing.role_of(NAME) == "member"
+    assert [await pairing.revoke(NAME) for _ in range(2)] == [True, False]
+    assert await pairing.role_of(NAME) is None
+
+
+async def test_requests_are_bounded_and_can_be_refused_or_expire(storage):
+    pairing = storage.pairing
+    *codes, last = [
+        await pairing.request(message("1", sender=str(n)), NOW) for n in range(MOST_REQUESTS + 1)
+    ]
+    assert (all(codes), last) == (True, None)
+    assert [await pairing.refuse(codes[0]) for _ in range(2)] == [True, False]
+    assert await pairing.approve(codes[1], "member", NOW + REQUEST_SECONDS) is None
+
+
+async def test_the_owner_code_works_once_and_only_while_nobody_owns_the_gateway(storage):
+    pairing = storage.pairing
+    await pairing.owner_code(owner_listed=False)
+    assert (await pairing.owner_code(owner_listed=True), await pairing.unclaimed()) == (None, False)
+    code = await pairing.owner_code(owner_listed=False)
+    assert (await pairing.owner_code(owner_listed=False), await pairing.unclaimed()) == (code, True)
+    claims = [await pairing.claim_ownership(each, message("1")) for each in (ODD, code, code)]
+    assert claims == [False, True, False]
+    assert await pairing.role_of("telegram:1") == "owner"
+    assert await pairing.owner_code(owner_listed=False) is None
+
+
+async def test_a_login_belongs_to_its_audience_and_an_old_one_touches_no_new_one(storage):
+    logins, account = storage.logins, Account("é%", "here")
+    old, new = Login("1", LONG, "", None), Login("2", "access", ODD, NOW)
+    await logins.sign_in(account, old)
+    assert await logins.find(account) == old
+    for other in (Account("é%", "there"), Account("é_", "here"), Account("é", "here")):
+        assert await logins.find(other) is None
+    await logins.sign_in(account, new)
+    async with logins.refreshing(account):
+        await logins.update(account, refreshed := replace(new, access="fresh", expires=None))
+    await logins.update(account, old)
+    await logins.discard(account, old)
+    assert await logins.find(account) == refreshed
+    await logins.discard(account, new)
+    assert not await logins.sign_out("é%")
+    await logins.sign_in(account, new)
+    assert [await logins.sign_out(profile) for profile in ("é", "é%")] == [False, True]
+
+
+async def test_a_pass_is_good_for_its_kind_until_it_expires_or_is_taken(storage):
+    passes = storage.passes
+    await passes.add("link", "link", NOW + 1)
+    for number in range(MOST_KEPT + 1):
+        await passes.add("browser", str(number), NOW + 2 + number)
+    held = [await passes.holds("browser", digest, NOW) for digest in ("0", "1", "link", ODD)]
+    assert held == [False, True, False, False]
+    assert not await passes.holds("link", "link", NOW + 1)
+    assert not await passes.take("browser", "1", NOW + 3)
+    assert [await passes.take("link", "link", NOW) for _ in range(2)] == [True, False]
+
+
+async def test_an_erasure_is_confirmed_by_one_message_of_its_person_in_time(storage):
+    erasures = storage.erasures
+    code = await erasures.request(NAME, NOW, NOW + 1)
+    assert await erasures.request(NAME, NOW, NOW + 5) == code
+    assert not await erasures.confirm("bo", code, "1", NOW)
+    assert not await erasures.confirm(NAME, ODD, "1", NOW)
+    assert not await erasures.confirm(NAME, code, "1", NOW + 5)
+    assert await erasures.confirm(NAME, code, "1", NOW + 4)
+    assert [await erasures.confirm(NAME, code, by, NOW) for by in "12"] == [True, False]

@@ -1,0 +1,119 @@
+from dataclasses import replace
+
+from sessions.approvals import Approval
+from sessions.assignments import Outcome, Quota, Record
+from sessions.jobs import Job, When
+from sessions.workflows import MOST_KEPT
+from tests.sessions.samples import LONG, NAME, NOW, ODD, message, work
+
+
+def record(name, person="ana", started=NOW, **about):
+    return Record(work(name, **about), person, started, True, f"turn {name}", Outcome("running"))
+
+
+def job(name, due, person="ana", **more):
+    about = {"origin": message("1"), "kind": "reminder", "text": ODD, "when": When("UTC")} | more
+    return Job(id=name, person=person, due=due, **about)
+
+
+def names(records):
+    return [each.assignment.id for each in records]
+
+
+async def test_assignments_keep_to_their_quotas(storage):
+    assignments, quota = storage.assignments, Quota(at_once=1, per_lead=2)
+    added = [await assignments.add(record(name), "root", quota) for name in "aab"]
+    assert added == [True, True, False]
+    await assignments.finish("a", "turn a", Outcome("done"))
+    assert await assignments.add(record("b", started=NOW - 1), "root", quota)
+    assert not await assignments.add(record("c"), "another parent", quota)
+    assert await assignments.add(record("d", started=NOW - 2, kind="step"), "root", quota)
+    assert names(await assignments.newest("root", 9)) == ["b", "d", "a"]
+
+
+async def test_a_turn_s_first_outcome_stands_and_another_turn_goes_on_after_approval(storage):
+    assignments, first = storage.assignments, record("a", NAME)
+    await assignments.add(first, "root", Quota())
+    assert await assignments.begin("a", "turn a")
+    assert (await assignments.get("a"), await assignments.get(ODD)) == (first, None)
+    await assignments.finish("a", "turn a", Outcome("waiting"))
+    assert [await assignments.begin("a", turn) for turn in ("turn a", "next")] == [False, True]
+    done = Outcome("done", LONG, acted=True, outside=True)
+    for turn, outcome in (("turn a", Outcome("failed")), ("next", done), ("next", first.outcome)):
+        await assignments.finish("a", turn, outcome)
+    assert await assignments.get("a") == replace(first, awaited=False, turn="next", outcome=done)
+
+
+async def test_stopping_takes_in_descendants_and_their_requests(storage):
+    assignments = storage.assignments
+    for each in (record("a"), record("b"), record("c", "bo")):
+        await assignments.add(each, "root", Quota())
+    await assignments.add(record("below"), work("a").session, Quota())
+    origin = message("1", assignment=work("below"))
+    await storage.approvals.add(Approval("r", origin, "s", "ana", "t", "", "", None, NOW, False))
+
+    assert sorted(names(await assignments.stop("root", None, "a"))) == ["a", "below"]
+    assert await storage.approvals.get("r") is None
+    assert names(await assignments.stop("root", "bo")) == ["c"]
+    assert [each.outcome for each in await assignments.stop("root", None)] == [Outcome("stopped")]
+
+
+async def test_forgotten_assignments_take_their_traces_and_open_messages_along(storage):
+    assignments, session = storage.assignments, work("a").session
+    for each in (record("a"), record("b", root="far")):
+        await assignments.add(each, "root", Quota())
+    await storage.inbox.add([message("turn a")], NOW)
+    await storage.traces.save("turn a", session, NOW, [], failed=False)
+    assert await assignments.sessions_under(["root", ODD]) == [session]
+    assert await assignments.sessions_idle_since(NOW) == []
+    assert await assignments.sessions_idle_since(NOW + 1) == [work("b", "far").session]
+    await assignments.forget([session])
+    assert (await assignments.get("a"), await storage.traces.latest(session)) == (None, None)
+    assert await storage.inbox.depth() == 0
+
+
+async def test_the_newest_workflows_are_kept_until_they_end(storage):
+    workflows = storage.workflows
+    for number in (*range(MOST_KEPT + 1), 3):
+        await workflows.save(str(number), "plan", NAME, "ana", f"{number}{ODD}", NOW)
+    await workflows.save("other", "plan", NAME, "bo", LONG, NOW)
+    await workflows.remove("4")
+    kept = [3, *range(MOST_KEPT, 4, -1), 2, 1]
+    assert await workflows.of("plan", NAME, "ana") == [f"{number}{ODD}" for number in kept]
+    assert [await workflows.end(NAME, who) for who in ("bo", None)] == [1, len(kept)]
+
+
+async def test_jobs_fall_due_soonest_first_on_the_channels_that_are_asked_for(storage):
+    jobs = storage.jobs
+    paused, late, soon = job("a", None, paused="why"), job("b", NOW + 1), job("c", NOW, "it's ?%")
+    for each in (paused, late, soon):
+        await jobs.put(each)
+    assert (await jobs.all(9), await jobs.all(1)) == ([soon, late, paused], [soon])
+    assert (await jobs.of(["ana"]), await jobs.of([soon.person])) == ([late, paused], [soon])
+    assert [await jobs.due(NOW, [name], 9) for name in ("telegram", "slack")] == [[soon], []]
+    assert [await jobs.next_due(channels) for channels in (["telegram"], [])] == [NOW, None]
+
+    changed = await jobs.change("c", lambda before: replace(before, due=NOW + 2, text=LONG))
+    assert (await jobs.get("c"), await jobs.due(NOW + 2, ["telegram"], 1)) == (changed, [late])
+    await jobs.remove("c")
+    assert await jobs.change("c", lambda before: before) is None
+
+
+async def test_a_person_has_so_many_jobs_that_are_not_over(storage):
+    jobs = storage.jobs
+    await jobs.put(job("over", None, fired=NOW))
+    await jobs.put(job("beat", NOW, kind="heartbeat"))
+    assert [await jobs.add(job(name, NOW), most=1) for name in "aab"] == [True, True, False]
+    await jobs.prune(NOW + 1)
+    assert [each.id for each in await jobs.all(9)] == ["a", "beat"]
+
+
+async def test_a_chosen_zone_stays_until_its_person_is_forgotten(storage):
+    jobs, zones = storage.jobs, []
+    await jobs.put(job("a", NOW, NAME))
+    for zone, chosen in (("A", False), ("B", False), ("C", True), ("D", False), ("E", True)):
+        await jobs.keep_zone(NAME, zone, chosen=chosen)
+        zones.append(await jobs.zone(NAME))
+    assert zones == [*"ABCCE"]
+    await jobs.forget(NAME)
+    assert (await jobs.zone(NAME), await jobs.all(9)) == ("", [])

@@ -1,0 +1,63 @@
+from config.owner_settings import RetentionSettings
+from sessions.approvals import Approval
+from sessions.assignments import Outcome, Quota, Record
+from sessions.envelope import File, Overheard
+from sessions.inbox import Receipt
+from sessions.messages import UserMessage
+from tests.sessions.samples import CHAT, NOW, message, pieces, work
+
+LONG_AGO = NOW - 100 * 86_400
+
+
+async def test_what_is_old_goes_and_what_is_new_stays(storage):
+    ages, codes = {"old": LONG_AGO, "new": NOW}, {}
+    for name, at in ages.items():
+        await storage.inbox.add([message(name)], at)
+        await storage.outbox.commit(name, CHAT, pieces(name), [name], at)
+        await storage.outbox.set_aside(await storage.outbox.claim(CHAT), name)
+        await storage.cooldowns.rest(name, [1], "", at)
+        await storage.earshot.add(message(name), Overheard("", name), at, 9)
+        await storage.approvals.add(Approval(name, message(name), *"sptar", None, at, False))
+        codes[name] = await storage.erasures.request(name, at, at + 1)
+        await storage.workflows.save(name, "plan", "key", "ana", name, at)
+        await storage.web_chat.keep_file("chat", name, File(name, b""), at)
+        await storage.traces.save(name, "key", at, [], failed=False)
+        record = Record(work(name), "ana", at, True, name, Outcome("running"))
+        await storage.assignments.add(record, "root", Quota())
+        await storage.sessions.adopt(work(name).session, name, [UserMessage(name)], at)
+
+    await storage.prune(NOW, RetentionSettings(traces=1))
+
+    await storage.cooldowns.load()
+    for name, at in ages.items():
+        found = [
+            await storage.inbox.is_known(name),
+            name in await storage.outbox.failures(CHAT),
+            storage.cooldowns.resting(name, at),
+            Overheard("", name) in await storage.earshot.before(Receipt(message("asks"), NOW)),
+            await storage.approvals.get(name),
+            await storage.erasures.confirm(name, codes[name], "yes", at),
+            name in await storage.workflows.of("plan", "key", "ana"),
+            await storage.web_chat.file(name),
+            await storage.traces.of_turn(name),
+            await storage.assignments.get(name),
+            await storage.listing.get(work(name).session),
+        ]
+        assert [*map(bool, found)] == [name == "new"] * len(found)
+
+
+async def test_what_a_replay_needs_stays_however_old(storage):
+    outbox = storage.outbox
+    await storage.inbox.add([message("open")], LONG_AGO)
+    await outbox.commit("open", CHAT, pieces("sent"), [], LONG_AGO)
+    await outbox.mark_sent(await outbox.claim(CHAT), CHAT)
+    await outbox.commit("done", CHAT, pieces("unsent"), [], LONG_AGO)
+    code = await storage.erasures.request("ana", LONG_AGO, LONG_AGO + 1)
+    await storage.erasures.confirm("ana", code, "open", LONG_AGO)
+
+    await storage.prune(NOW, RetentionSettings())
+
+    await outbox.commit("open", CHAT, pieces("sent"), [], NOW)
+    assert (await outbox.count_unsent(), (await outbox.claim(CHAT)).turn) == ((1, 0), "done")
+    assert await storage.inbox.is_open("open")
+    assert await storage.erasures.confirm("ana", code, "open", NOW)
