@@ -45,6 +45,15 @@ class Home:
         return self.root / "state.db"
 
     @property
+    def sessions(self) -> Path:
+        return self.root / "sessions"
+
+    @property
+    def cluster_mark(self) -> Path:
+        """It says that this home's data is in PostgreSQL, unless there is a `database` too."""
+        return self.root / "cluster.txt"
+
+    @property
     def token(self) -> Path:
         return self.root / "token"
 

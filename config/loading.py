@@ -33,10 +33,10 @@ def load(home: Home, file: Path | None = None, old_keys: OldKeys = OLD_KEYS) -> 
     return settings_from(data, path, from_files, read_environment(), old_keys)
 
 
-def load_storage(home: Home) -> StorageSettings:
+def load_storage(home: Home, file: Path | None = None) -> StorageSettings:
     """`[storage]` alone, for commands that should work whatever else is wrong with the config."""
-    path, faults = home.named_config or home.config, list[str]()
-    everything = read_config(path, faults, required=False)
+    path, faults = (file or home.named_config or home.config).expanduser().absolute(), list[str]()
+    everything = read_config(path, faults, required=file is not None)
     from_files = read_env_files([home.env_file, path.parent / ".env"], faults)
     if faults and not home.database.exists():
         raise error_listing(faults)

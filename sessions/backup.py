@@ -24,7 +24,10 @@ from sessions.sqlite import BUSY_SECONDS
 
 MANIFEST, DATABASE = "backup.json", "state.db"
 VERSION = 1
-STAYS = ("daemon*.json", "models", "lost+found", "replaced-*", "restoring", "backing-up-*")
+STAYS = (
+    *("daemon*.json", "models", "lost+found"),
+    *("replaced-*", "migrated-*", "restoring", "backing-up-*"),
+)
 """What a backup neither takes from the top of a home nor replaces there."""
 LEFT_OUT = (*STAYS, f"{DATABASE}*", MANIFEST, "tidegate-*.tar.gz")
 DEEPEST = 100

@@ -1,14 +1,16 @@
 """Looks for damage in a home without mending any, so the gateway may be running. It blocks."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from pathlib import Path
 
 from config.errors import SetupError
 from config.home import Home
+from sessions.database import Database
+from sessions.outage import Unavailable
 from sessions.sqlite import BUSY_SECONDS
 from sessions.transcript_file import SUFFIX, TranscriptFile
+from sessions.transcript_reader import TranscriptReader
 
 
 def database_faults(home: Home) -> list[str]:
@@ -19,19 +21,29 @@ def database_faults(home: Home) -> list[str]:
         return [str(error)]
 
 
-def transcript_faults(home: Home) -> Iterator[tuple[Path, str]]:
-    """Each transcript, and what is wrong with it if anything is."""
-    folder = home.root / "sessions"
-    for path in sorted(folder.glob(f"*{SUFFIX}")):
+def server_settings(postgres: Database, *names: str) -> list[str]:
+    return [postgres.read_blocking("SELECT current_setting(?)", [name])[0][0] for name in names]
+
+
+def transcript_files(home: Home) -> Iterator[TranscriptFile]:
+    for path in sorted(home.sessions.glob(f"*{SUFFIX}")):
+        yield TranscriptFile(home.sessions, path.stem)
+
+
+def transcript_faults(transcripts: Iterable[TranscriptReader]) -> Iterator[tuple[str, str]]:
+    """Each one's name, and what is wrong with it if anything is."""
+    for transcript in transcripts:
         try:
-            contents = TranscriptFile(folder, path.stem).inspect()
+            contents = transcript.inspect()
         except FileNotFoundError:  # It was deleted meanwhile.
             continue
         except OSError as error:
-            yield path, f"cannot be read ({error.strerror})"
+            yield transcript.name, f"cannot be read ({error.strerror})"
+        except Unavailable:
+            raise
         except SetupError:
-            yield path, "was written by a newer Tidegate"
+            yield transcript.name, "was written by a newer Tidegate"
         else:
             lines = ", ".join(map(str, contents.damaged_lines[:5]))
             headless = "" if contents.header else "has no header"
-            yield path, f"has damage in line {lines}" if lines else headless
+            yield transcript.name, f"has damage in line {lines}" if lines else headless

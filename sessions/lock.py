@@ -13,7 +13,7 @@ import orjson
 from config.errors import SetupError
 from config.home import Home
 
-NAME, NAMES = "daemon.json", "daemon*.json"
+NAME, OTHER_NODES, NAMES = "daemon.json", "daemon-*.json", "daemon*.json"
 MOST_NODES = 100
 VERSION = 1
 
@@ -50,7 +50,15 @@ class HomeLock:
 
 
 @contextmanager
-def lock_home(home: Home, name: str = NAME) -> Iterator[HomeLock]:
+def lock_home(home: Home) -> Iterator[HomeLock]:
+    with _lock(home, NAME) as lock:
+        for holder in _holders(home, OTHER_NODES):
+            raise HomeInUse(home, holder)
+        yield lock
+
+
+@contextmanager
+def _lock(home: Home, name: str) -> Iterator[HomeLock]:
     home.prepare()
     with (home.root / name).open("a+b") as file:
         try:
@@ -71,7 +79,7 @@ def lock_for_a_node(home: Home) -> Iterator[HomeLock]:
     with ExitStack() as held:
         for name in (NAME, *(f"daemon-{number}.json" for number in range(2, MOST_NODES + 1))):
             with suppress(HomeInUse):
-                lock = held.enter_context(lock_home(home, name))
+                lock = held.enter_context(_lock(home, name))
                 break
         else:
             raise HomeInUse(home, None)
@@ -88,8 +96,8 @@ def holder_of(home: Home) -> Holder | None:
     return next((each for each in _holders(home) if each and each.url and each.host == here), None)
 
 
-def _holders(home: Home) -> Iterator[Holder | None]:
-    for path in sorted(home.root.glob(NAMES), reverse=True):
+def _holders(home: Home, names: str = NAMES) -> Iterator[Holder | None]:
+    for path in sorted(home.root.glob(names), reverse=True):
         with suppress(FileNotFoundError), path.open("rb") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -1,7 +1,8 @@
 """Opens the database and the transcripts, wherever `[storage]` puts them."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 
 from config.errors import SetupError
 from config.home import Home
@@ -11,6 +12,8 @@ from sessions.database import Database
 from sessions.folder_shelf import FolderShelf
 from sessions.sqlite import SqliteDatabase
 from sessions.store import SessionStore
+
+MARK = "This home's data is in PostgreSQL. While this file is here, no new state.db is made.\n"
 
 
 @asynccontextmanager
@@ -28,16 +31,39 @@ async def open_database(
                 "Move it into PostgreSQL with `tidegate migrate`, or move the file away."
             )
         database = await PostgresDatabase.open(url.get_secret_value())
+    elif home.cluster_mark.exists() and not home.database.exists():
+        raise SetupError(
+            f"The data of {home.root} is in PostgreSQL, but `storage.url` is not set. Set it, or "
+            "give --config the file that does. To start afresh on one machine instead, remove "
+            f"{home.cluster_mark}."
+        )
     else:
         database = await SqliteDatabase.open(home.database)
     async with aclosing(database):
+        if url:
+            await asyncio.to_thread(mark_as_a_clusters, home)
         yield database
+
+
+def mark_as_a_clusters(home: Home) -> None:
+    """Or a command that lacks `storage.url` would make a state.db, beside which no node starts."""
+    with suppress(FileExistsError, FileNotFoundError), home.cluster_mark.open("x") as file:
+        file.write(MARK)
+
+
+def is_a_clusters(home: Home) -> bool:
+    """Whether its data is in PostgreSQL. This needs neither the server nor a sound config."""
+    with suppress(SetupError):
+        return not home.database.exists() and bool(
+            home.cluster_mark.exists() or load_storage(home).url
+        )
+    return False
 
 
 async def open_sessions(home: Home, database: Database, *, to_write: bool) -> SessionStore:
     if isinstance(database, SqliteDatabase):
-        folder = home.root / "sessions"
-        return SessionStore(await FolderShelf.open(folder, database.outage, to_write=to_write))
+        shelf = await FolderShelf.open(home.sessions, database.outage, to_write=to_write)
+        return SessionStore(shelf)
     from sessions.postgres.shelf import TableShelf
 
     return SessionStore(TableShelf(database))

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 
 from config.errors import SetupError
 from config.home import Home
-from config.loading import load
+from config.loading import load, load_storage
 from config.secrets import Secrets
 from config.settings import Settings
 from gateway.checks.channels import try_channel
@@ -17,13 +17,15 @@ from gateway.checks.models import check_models
 from gateway.checks.process import check_process
 from gateway.checks.rehearsal import rehearse
 from gateway.checks.risks import check_risks
-from gateway.checks.storage import check_storage
+from gateway.checks.storage import check_cluster, check_storage
 from gateway.people import has_an_owner
 from sessions.database import Database
 from sessions.opening import open_database
+from sessions.outage import Unavailable
 from sessions.pairing import Pairing
 
 CORRECT_IT = "Correct that. The gateway does not start until then, and a running one ignores it."
+REACH_IT = "Check `storage.url`, that PostgreSQL is up, and the network."
 
 
 async def examine(home: Home) -> AsyncIterator[Finding]:
@@ -51,21 +53,28 @@ async def _examine_home(
     home: Home, settings: Settings | None, secrets: Secrets
 ) -> AsyncIterator[list[Finding]]:
     async with AsyncExitStack() as stack:
-        topic = "permissions"
+        topic, fix = "permissions", "Restore the home from a backup."
         try:
             home.prepare()
             yield await asyncio.to_thread(check_permissions, home)
             topic = "storage"
-            database = await stack.enter_async_context(open_database(home))
+            storage = settings.storage if settings else load_storage(home, home.named_config)
+            fix = REACH_IT if storage.url else fix
+            database = await stack.enter_async_context(open_database(home, storage))
         except SetupError as error:
-            yield [failure(topic, *cause_and_fix(error, "Restore the home from a backup."))]
+            yield [failure(topic, *cause_and_fix(error, fix))]
             return
         try:
-            yield await check_storage(home, database)
+            if storage.url:
+                yield await check_cluster(home, database, storage)
+            else:
+                yield await check_storage(home, database)
             yield await check_process(home, settings)
             if settings:
                 async for group in _try_out(home, settings, secrets, database):
                     yield group
+        except Unavailable as error:
+            yield [failure("storage", f"The other checks could not be made. {error}", REACH_IT)]
         except sqlite3.Error as error:
             fix = "Mend the database or free some space, and run this again."
             yield [failure("storage", f"The other checks could not be made: {error}.", fix)]

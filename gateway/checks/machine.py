@@ -24,12 +24,15 @@ async def check_sandbox(settings: Settings, home: Home) -> Finding:
     if wanted == "off":
         text = "It is off, so an approved command can do whatever this user can."
         return warning("sandbox", text, "Remove `sandbox.kind`.")
+    private, what = (
+        (home.cluster_mark, "home") if settings.storage.url else (home.database, "database")
+    )
     with TemporaryDirectory(prefix="tidegate-") as folder:
         shell, workspace = Shell(settings, home), Workspace(Path(folder))
         try:
             kind = await shell.can_check(WORKS)
             ran, said = await shell.check(WORKS, workspace)
-            reads, _ = await shell.check(f"head -c1 {shlex.quote(str(home.database))}", workspace)
+            reads, _ = await shell.check(f"head -c1 {shlex.quote(str(private))}", workspace)
         except ToolError as error:
             fix = "Install bubblewrap (`apt install bubblewrap`), or use Linux 6.2 or later."
             if wanted != "auto":
@@ -39,8 +42,8 @@ async def check_sandbox(settings: Settings, home: Home) -> Finding:
         return failure("sandbox", f"A command failed in {kind}: {said}", "Check `[sandbox]`.")
     if reads:
         fix = "Take the home, and what is in it, out of `sandbox.read_only`."
-        return failure("sandbox", f"A command in {kind} could read the gateway's database.", fix)
-    return ok("sandbox", f"A command ran in {kind}, and could not read the gateway's database.")
+        return failure("sandbox", f"A command in {kind} could read the gateway's {what}.", fix)
+    return ok("sandbox", f"A command ran in {kind}, and could not read the gateway's {what}.")
 
 
 def check_permissions(home: Home) -> list[Finding]:

@@ -102,7 +102,7 @@ def _judged(topic: str, ref: str, profile: Profile, error: ModelError) -> Findin
 
 def _is_the_gateways_to_renew(wiring: Wiring, profile: Profile) -> bool:
     """A refresh token may be good only once, and two processes could both spend it."""
-    if profile.kind != "oauth" or not is_held(wiring.base.home):
+    if profile.kind != "oauth" or not (wiring.settings.storage.url or is_held(wiring.base.home)):
         return False
     from agents.oauth.profile import OAuthProfile
     from agents.oauth.tokens import REFRESH_AHEAD_S

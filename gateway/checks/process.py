@@ -42,4 +42,5 @@ def _not_running(home: Home, settings: Settings | None) -> Finding:
             listen(settings.server).close()
         except SetupError as error:
             return failure("gateway", *cause_and_fix(error, ""))
-    return warning("gateway", "It is not running.", "Start it with `tidegate`.")
+    where = " on this machine" if settings and settings.storage.url else ""
+    return warning("gateway", f"It is not running{where}.", "Start it with `tidegate`.")

@@ -35,9 +35,14 @@ def _server(settings: Settings) -> Iterator[tuple[str, str]]:
     if not is_loopback(server.host) and not in_a_container():
         fix = "Remove `server.host`, and put a TLS proxy in front."
         yield f"The server listens on {server.host}, where its token travels unencrypted.", fix
+    if settings.storage.url and not server.token:
+        fix = "Give every node the same `server.token` or TIDEGATE_TOKEN."
+        yield "No token is set, so nodes with separate homes would each make their own.", fix
     token = server.token.get_secret_value() if server.token else None
     if token and (len(token) < SHORTEST_TOKEN or len(set(token)) < FEWEST_CHARACTERS):
         fix = "Remove `server.token` or TIDEGATE_TOKEN, and a strong one is generated."
+        if settings.storage.url:
+            fix = "Give every node the same long, random one."
         yield "The server's token is easy to guess.", fix
 
 

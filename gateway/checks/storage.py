@@ -3,12 +3,17 @@
 import asyncio
 import shutil
 import time
+from collections.abc import Iterable
 
 from config.home import Home
+from config.owner_settings import StorageSettings
 from gateway.checks.findings import Finding, failure, ok, warning
-from sessions.checking import database_faults, transcript_faults
+from sessions.checking import database_faults, server_settings, transcript_faults, transcript_files
 from sessions.database import Database
+from sessions.nodes import live_nodes
+from sessions.opening import open_sessions
 from sessions.outbox import Outbox
+from sessions.transcript_reader import TranscriptReader
 
 MB = 1_000_000
 LOW_SPACE, NO_SPACE = 1000 * MB, 50 * MB
@@ -18,12 +23,44 @@ MOST_NAMED = 5
 
 
 async def check_storage(home: Home, database: Database) -> list[Finding]:
-    findings = [_free_space(home), *await asyncio.to_thread(_transcripts, home)]
+    mend = "Mend the file, or put back a copy from a backup."
+    read = await asyncio.to_thread(_transcripts, transcript_files(home), mend)
+    findings = [_free_space(home), *read]
     if faults := await asyncio.to_thread(database_faults, home):
         fix = "Stop the gateway, and use `tidegate restore`, or move the file away to start afresh."
         return [failure("storage", f"{home.database} is damaged: {faults[0]}", fix), *findings]
     whole = ok("storage", "The database passes its integrity check.")
     return [whole, *findings, await _undelivered(Outbox(database))]
+
+
+async def check_cluster(home: Home, database: Database, settings: StorageSettings) -> list[Finding]:
+    nodes = await live_nodes(database, settings)
+    sessions = await open_sessions(home, database, to_write=False)
+    stored = [name for entry in (await sessions.index()).values() for name in entry.transcripts]
+    mend = "The rest of the conversation is used as it is."
+    return [
+        *await asyncio.to_thread(_server, database),
+        ok("cluster", f"Nodes that are running: {len(nodes)}.")
+        if nodes
+        else warning("cluster", "No node is running.", "Start one with `tidegate`."),
+        _free_space(home),
+        *await asyncio.to_thread(_transcripts, map(sessions.file, stored), mend),
+        await _undelivered(Outbox(database)),
+    ]
+
+
+def _server(database: Database) -> list[Finding]:
+    durable = "fsync", "synchronous_commit"
+    version, *values = server_settings(database, "server_version", *durable)
+    text = "PostgreSQL's `{}` is off, so a crash of its machine can lose accepted messages."
+    return [
+        ok("storage", f"PostgreSQL {version.split()[0]} answers, and its tables are up to date."),
+        *(
+            warning("storage", text.format(name), "Turn it on.")
+            for name, value in zip(durable, values, strict=True)
+            if value == "off"
+        ),
+    ]
 
 
 def _free_space(home: Home) -> Finding:
@@ -35,12 +72,12 @@ def _free_space(home: Home) -> Finding:
     return (failure if free < NO_SPACE else warning)("storage", f"Only {text}", fix)
 
 
-def _transcripts(home: Home) -> list[Finding]:
-    every = list(transcript_faults(home))
-    faulty = [f"{path} {fault}." for path, fault in every if fault]
+def _transcripts(transcripts: Iterable[TranscriptReader], mend: str) -> list[Finding]:
+    every = list(transcript_faults(transcripts))
+    faulty = [f"{name} {fault}." for name, fault in every if fault]
     if len(faulty) > MOST_NAMED:
         faulty[MOST_NAMED:] = [f"{len(faulty) - MOST_NAMED} more transcripts have faults."]
-    fix = "What cannot be read is skipped. Mend the file, or put back a copy from a backup."
+    fix = f"What cannot be read is skipped. {mend}"
     return [warning("storage", text, fix) for text in faulty] or [
         ok("storage", f"Every transcript can be read ({len(every):,}).")
     ]

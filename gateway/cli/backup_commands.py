@@ -13,6 +13,7 @@ import typer
 from config.access import refusal
 from config.errors import SetupError
 from config.home import Home
+from config.owner_settings import StorageSettings
 from config.sources import named_env_file
 from gateway.cli.common import complete
 from sessions.lock import is_held, lock_home
@@ -20,6 +21,10 @@ from sessions.lock import is_held, lock_home
 app = typer.Typer()
 
 STREAM = Path("-")
+NOT_THE_DATABASE = (
+    "The cluster's database is NOT in it: no conversation, pairing, job or spending. Save that "
+    "with `pg_dump --format=custom --file=tidegate.dump URL`, where URL is `storage.url`."
+)
 
 
 @app.command()
@@ -33,6 +38,7 @@ def backup(
 ) -> None:
     """Write the whole home to one file, keys included. The gateway may be running."""
     from sessions.backup import write_backup
+    from sessions.opening import is_a_clusters
 
     home = Home.from_environment()
     if not home.root.is_dir():
@@ -55,6 +61,8 @@ def backup(
     for problem in archive.skipped:
         print(f"Left out {problem!a}", file=sys.stderr)
     print(f"Wrote {archive.files} files to {file}. Keep it private.", file=sys.stderr)
+    if is_a_clusters(home):
+        print(NOT_THE_DATABASE, file=sys.stderr)
     if (named := named_env_file()) and not named.is_relative_to(home.root):
         print(f"{named} is outside the home, so its keys are not in it.", file=sys.stderr)
     # What a command did to its own workspace should not fail every night's backup.
@@ -87,18 +95,27 @@ def restore(
 ) -> None:
     """Put a backup into the home. The gateway must be stopped."""
     from sessions import restoring
+    from sessions.opening import is_a_clusters
 
     home = Home.from_environment()
     with lock_home(home):
+        was_a_clusters = is_a_clusters(home)
         try:
             with nullcontext(sys.stdin.buffer) if file == STREAM else file.open("rb") as source:
                 manifest, aside = restoring.restore(home.root, source, replace=replace)
         except OSError as error:
             raise SetupError(f"It was not restored: {error}.") from None
-        if manifest.live:
+        if manifest.live and home.database.exists():
             complete(_close_open_requests(home))
     taken = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(manifest.created))
     print(f"Restored the backup of {taken} into {home.root}.")
+    if is_a_clusters(home):
+        print("The cluster's database was left as it is. `pg_restore` puts a dump of it back.")
+    elif was_a_clusters:
+        print(
+            "It is of a single machine, and the cluster's database was left as it is. Run it "
+            "without `storage.url`, or move it into an empty database with `tidegate migrate`."
+        )
     if aside:
         print(f"What was there is now in {aside}. Delete that once all is well.")
 
@@ -107,6 +124,6 @@ async def _close_open_requests(home: Home) -> bool:
     from gateway.replay import close_open_requests
     from sessions.storage import open_storage
 
-    async with open_storage(home) as storage:
+    async with open_storage(home, StorageSettings()) as storage:
         await close_open_requests(storage.sessions, time.time())
     return True

@@ -2,16 +2,28 @@
 
 import sys
 from collections.abc import Coroutine
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 import uvloop
 
+from config.home import Home
+from config.loading import load_storage
+
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", help="Instead of config.toml in TIDEGATE_HOME.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def home_with(config: Path | None) -> Home:
+    """The home, with its data where that file's `[storage]` says."""
+    home = Home.from_environment()
+    if config:
+        load_storage(home, config)  # A misspelt name must not pass for a file with no `[storage]`.
+    return replace(home, named_config=config)
 
 
 def complete(work: Coroutine[Any, Any, bool]) -> None:

@@ -11,10 +11,12 @@ import orjson
 
 from config.errors import SetupError
 from config.home import Home
+from config.loading import load_storage
 from gateway.visible import visible
 from sessions.envelope import well_formed
 from sessions.listing import Listed, Listing
 from sessions.lock import holder_of, lock_home
+from sessions.nodes import live_nodes
 from sessions.opening import open_database, open_sessions
 from sessions.reading import Line, lines_of
 from sessions.transcript_format import as_lines
@@ -77,6 +79,11 @@ async def delete_session(
 ) -> bool:
     async with _open(home) as listing:
         await _find(listing, key, exactly=True)
+        if not holder_of(home) and await live_nodes(listing.database, load_storage(home)):
+            raise SetupError(
+                "The cluster is running, and only a node can stop this session's turns first. "
+                "Run this where a node runs, or delete it in the console."
+            )
     if confirm:
         confirm()
     if daemon := holder_of(home):

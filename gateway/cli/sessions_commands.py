@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from config.errors import SetupError
-from config.home import Home
-from gateway.cli.common import JsonOption, complete
+from gateway.cli.common import ConfigOption, JsonOption, complete, home_with
 
 app = typer.Typer()
 sessions = typer.Typer(help="List, read, export and delete sessions.")
@@ -19,11 +18,14 @@ KeyArgument = Annotated[
 
 
 @sessions.callback(invoke_without_command=True)
-def list_by_default(context: typer.Context, as_json: JsonOption = False) -> None:
+def list_by_default(
+    context: typer.Context, as_json: JsonOption = False, config: ConfigOption = None
+) -> None:
     if context.invoked_subcommand is None:
-        list_sessions(as_json=as_json)
-    elif as_json:
-        raise typer.BadParameter(f"Put --json after `{context.invoked_subcommand}`.")
+        list_sessions(as_json=as_json, config=config)
+    elif as_json or config:
+        option = "--json" if as_json else "--config"
+        raise typer.BadParameter(f"Put {option} after `{context.invoked_subcommand}`.")
 
 
 @sessions.command("list")
@@ -31,11 +33,12 @@ def list_sessions(
     match: Annotated[str, typer.Argument(help="A part of a key or of a person's name.")] = "",
     limit: Annotated[int, typer.Option(min=0, max=10**9, help="0 lists all.")] = 50,
     as_json: JsonOption = False,
+    config: ConfigOption = None,
 ) -> None:
     """List sessions, the most recently used first."""
     from gateway.cli.sessions import show_list
 
-    complete(show_list(Home.from_environment(), match, limit, as_json))
+    complete(show_list(home_with(config), match, limit, as_json))
 
 
 @sessions.command()
@@ -45,19 +48,20 @@ def show(
         bool, typer.Option("--all", help="Also the conversations before the last reset.")
     ] = False,
     as_json: JsonOption = False,
+    config: ConfigOption = None,
 ) -> None:
     """Print a session's conversation, with its tool calls."""
     from gateway.cli.sessions import show_session
 
-    complete(show_session(Home.from_environment(), key, everything, as_json))
+    complete(show_session(home_with(config), key, everything, as_json))
 
 
 @sessions.command()
-def export(key: KeyArgument, as_json: JsonOption = False) -> None:
+def export(key: KeyArgument, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Print all of a session's transcripts as they are stored: JSON lines, or one JSON array."""
     from gateway.cli.sessions import export_session
 
-    complete(export_session(Home.from_environment(), key, as_json))
+    complete(export_session(home_with(config), key, as_json))
 
 
 @sessions.command()
@@ -65,6 +69,7 @@ def delete(
     key: KeyArgument,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     as_json: JsonOption = False,
+    config: ConfigOption = None,
 ) -> None:
     """Delete a session's transcripts, traces, search rows and workspace. Memory and jobs stay."""
     from gateway.cli.sessions import delete_session
@@ -75,4 +80,4 @@ def delete(
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise SetupError("Nothing was deleted. To go ahead without being asked, add --yes.")
 
-    complete(delete_session(Home.from_environment(), key, None if yes else confirm, as_json))
+    complete(delete_session(home_with(config), key, None if yes else confirm, as_json))

@@ -102,6 +102,8 @@ def _lines(status: dict[str, Any]) -> Iterator[str]:
         ("Undelivered", f"{unsent['waiting']} being tried, {unsent['set_aside']} set aside"),
         ("Spent today", in_dollars(nanos(today["spent"])) + cap),
     ]
+    if cluster := status.get("cluster"):
+        rows.insert(0, ("Cluster", f"This is node {cluster['node']}. Nodes: {cluster['nodes']}"))
     if (reload := status["reload"]) and reload["error"]:
         rows.append(("Config", f"The last edit was not applied. {reload['error']}"))
     if reload and reload["needs_restart"]:

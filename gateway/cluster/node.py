@@ -14,6 +14,7 @@ from gateway.cluster.intake import NodeIntake
 from gateway.cluster.lanes import SharedLanes
 from gateway.cluster.pulse import STEADY_BEATS, Pulse
 from gateway.cluster.site import ClusterSite
+from gateway.cluster.volume import check_volume
 from gateway.cluster.waiting import LOOK_EVERY
 from gateway.gateway import Duty, Gateway
 from gateway.tasks import Tasks, first_of
@@ -65,6 +66,7 @@ class Node(Gateway):
         self._outage.be_patient()
         log.info("This is node %d of its cluster.", self._membership.node)
         essential = [self._upkeep.spawn(self._pulse.run())]
+        self._upkeep.spawn(check_volume(self.wiring.base))
         await self._start_providers()
         database = self._membership.database
         essential.append(self._upkeep.spawn(news.follow(self, database, self._wake)))

@@ -2,13 +2,14 @@
 
 from importlib.metadata import version
 
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
 from agents.spending.money import NANOS_PER_DOLLAR
 from channels.contract import Health
 from gateway.gateway import Gateway
 from sessions.ledger import Limit
+from sessions.nodes import live_nodes
 
 
 class Turns(BaseModel):
@@ -32,6 +33,11 @@ class LastReload(BaseModel):
     needs_restart: list[str]
 
 
+class Cluster(BaseModel):
+    node: int = Field(description="This one's number, which is new at each start.")
+    nodes: int = Field(description="How many are running.")
+
+
 class Status(BaseModel):
     version: str
     started: bool = Field(description="False while a model loads or open messages resume.")
@@ -43,6 +49,15 @@ class Status(BaseModel):
     undelivered: UndeliveredCounts
     today: SpendToday
     reload: LastReload | None
+    cluster: Cluster | None = Field(None, description="Null on a single machine.")
+
+
+async def cluster_of(gateway: Gateway) -> Cluster | None:
+    database = gateway.storage.database
+    if database.node is None:
+        return None
+    nodes = await live_nodes(database, gateway.wiring.settings.storage)
+    return Cluster(node=database.node, nodes=len({*nodes, database.node}))
 
 
 def routes(gateway: Gateway) -> APIRouter:
@@ -50,6 +65,8 @@ def routes(gateway: Gateway) -> APIRouter:
 
     @router.get("/api/status")
     async def status() -> Status:
+        if reason := gateway.storage.outage.reason:  # The figures would wait until it is over.
+            raise HTTPException(503, reason)
         wiring, now = gateway.wiring, gateway.clock()
         today = Limit(None, wiring.models.meter.caps.day(now), 0)
         (spent,) = await gateway.storage.ledger.spent([today])
@@ -66,6 +83,7 @@ def routes(gateway: Gateway) -> APIRouter:
             undelivered=UndeliveredCounts(waiting=waiting, set_aside=set_aside),
             today=SpendToday(spent=spent / NANOS_PER_DOLLAR, cap=wiring.settings.budgets.daily),
             reload=gateway.reloaded and LastReload(**vars(gateway.reloaded)),
+            cluster=await cluster_of(gateway),
         )
 
     return router

@@ -13,6 +13,7 @@ from gateway.gateway import Gateway, open_gateway
 from gateway.people import lists_an_owner
 from gateway.setup.asking import Dialogue
 from sessions.lock import is_held, lock_home
+from sessions.nodes import live_nodes
 from sessions.opening import open_database
 from sessions.pairing import Pairing
 
@@ -28,7 +29,7 @@ async def pair_owner(home: Home, settings: Settings, seconds: int, dialogue: Dia
             return True
         dialogue.heading("Owner")
         line = f"/start {code}"
-        is_running = is_held(home)
+        is_running = is_held(home) or bool(await live_nodes(database, settings.storage))
         if not seconds or not (is_running or _can_receive_at_once(settings)):
             dialogue.say(f"Once the gateway runs, send your bot:  {line}")
             return True

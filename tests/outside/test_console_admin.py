@@ -9,6 +9,7 @@ from tests import plugins
 from tests.gateway.scheduling import PRICED, quiet, rows
 from tests.harness import MEMBER, OWNER, STRANGER, texts
 from tests.outside.browser import DESKTOP, HOSTILE, PHONE, fits_its_width, open_console
+from tests.postgres import Postgres
 from tests.standins.model import Answer, Failure, ToolCall
 
 LONG = HOSTILE + "w" * 200
@@ -199,3 +200,12 @@ async def test_what_waits_for_an_owner_is_settled_from_the_health_page(world, wi
 
         await world.stop()
         await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+
+
+async def test_the_health_page_of_a_node_names_it(world):
+    with Postgres.running() as postgres:  # One of its own, inside this test's network.
+        await world.start(storage={"url": postgres.new_database()})
+        async with open_console(world) as page:
+            await page.goto("/#/health")
+            await shows(page, "this is node 1", "1 running")
+        await world.stop()

@@ -12,6 +12,7 @@ from channels.contract import Health
 from config.values import Role
 from gateway.approvals import readable
 from gateway.gateway import Gateway, Reloaded
+from gateway.http.status import Cluster, cluster_of
 from gateway.updates import Shown
 from gateway.visible import visible
 from sessions.approvals import Approval
@@ -59,6 +60,7 @@ class Overview(BaseModel):
     pairings: list[PairingRequest]
     approvals: list[Asked]
     undelivered: list[Undelivered]
+    cluster: Cluster | None = None
 
 
 class Admission(BaseModel):
@@ -88,6 +90,7 @@ def routes(gateway: Gateway) -> APIRouter:
                 replace(each, error=each.error and gateway.secrets.mask(each.error))
                 for each in undelivered
             ],
+            cluster=await cluster_of(gateway),
         )
 
     @router.post("/pairings/{code}")

@@ -48,7 +48,8 @@ export async function show(main, _, signal) {
   signal.addEventListener("abort", () => clearInterval(timer));
 }
 
-function parts({ channels, keys, reloaded, began, pairings, approvals, undelivered }, button) {
+function parts(state, button) {
+  const { channels, keys, reloaded, began, pairings, approvals, undelivered, cluster } = state;
   const listed = (title, rows) => rows.length > 0 && section(title, h("ul.items", rows));
   const waiting = [
     listed(
@@ -71,7 +72,13 @@ function parts({ channels, keys, reloaded, began, pairings, approvals, undeliver
     h(
       "div.halves",
       listed("Channels", Object.entries(channels).map(channel)),
-      h("div.stack", listed("Keys", keys.map(key)), section("Config", config(reloaded, began))),
+      h(
+        "div.stack",
+        listed("Keys", keys.map(key)),
+        section("Config", config(reloaded, began)),
+        cluster &&
+          section("Cluster", facts(`this is node ${cluster.node}`, `${cluster.nodes} running`)),
+      ),
     ),
   ];
 }
