@@ -3,7 +3,7 @@ services:
     build: .
     env_file: .env
     # These outrank .env, which may also serve runs outside the container.
-    environment:
+    environment: &environment
       TIDEGATE_HOME: /data
       TIDEGATE_SERVER__HOST: 0.0.0.0
       TIDEGATE_SERVER__PORT: "8413"
@@ -17,6 +17,53 @@ services:
     init: true
     restart: unless-stopped
     stop_grace_period: 20s
+    # A profile can only add services, so .env takes this one away where a cluster replaces it.
+    deploy:
+      replicas: ${SINGLE_GATEWAY:-1}
+
+  # docs/cluster.md has the set-up. The nodes share the home above, so `migrate` finds its data.
+  node-1: &node
+    profiles: [cluster]
+    build: .
+    hostname: node-1
+    env_file: .env
+    environment:
+      <<: *environment
+      TIDEGATE_STORAGE__URL: postgresql://tidegate:${POSTGRES_PASSWORD:-}@postgres/tidegate
+    ports:
+      - 127.0.0.1:8413:8413
+    volumes:
+      - data:/data
+    depends_on:
+      postgres:
+        condition: service_healthy
+    init: true
+    restart: unless-stopped
+    # Keep it above `storage.drain_s`, with time left to send the last replies.
+    stop_grace_period: 60s
+
+  node-2:
+    <<: *node
+    hostname: node-2
+    ports:
+      - 127.0.0.1:8414:8413
+
+  postgres:
+    profiles: [cluster]
+    image: postgres:17
+    environment:
+      POSTGRES_USER: tidegate
+      # Not `:?`, which would stop Compose even with the profile off. The image refuses a blank one.
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP, since the server that sets up a new volume listens on a socket alone.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=tidegate]
+      interval: 5s
+      timeout: 5s
+      retries: 12
+    restart: unless-stopped
 
   # docs/signal.md has the set-up. The daemon has no login, so its port is never published.
   signal-cli:
@@ -38,4 +85,5 @@ services:
 
 volumes:
   data:
+  postgres:
   signal:

@@ -1,6 +1,7 @@
 """What people install: the wheel, the compose file and the scripts."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 import yaml
 from dotenv import dotenv_values
 
+from config.owner_settings import StorageSettings
 from config.platforms import PLATFORMS
 
 ROOT = Path(__file__).parent.parent
@@ -117,6 +119,30 @@ def test_compose_calls_signal_cli_by_the_name_that_its_host_check_allows(service
 def test_compose_lets_the_env_file_name_another_signal_cli(services):
     service = services(env="SIGNAL_URL=http://signal.test:1\n")["tidegate"]
     assert service["environment"]["SIGNAL_URL"] == "http://signal.test:1"
+
+
+def test_compose_replaces_the_gateway_with_a_cluster_once_the_env_file_says_so(services, service):
+    offered = re.findall(r"^#(\w+=.*)", (ROOT / ".env.example").read_text(), re.MULTILINE)
+    found = services(env="\n".join(offered) + "s3cret\n")
+    postgres, nodes = found["postgres"], [found["node-1"], found["node-2"]]
+
+    assert [each["deploy"]["replicas"] for each in (service, found["tidegate"])] == [1, 0]
+    assert "TIDEGATE_STORAGE__URL" not in service["environment"]
+    assert not {"ports", "network_mode"} & postgres.keys() and "healthcheck" in postgres
+    assert postgres["environment"] == {"POSTGRES_USER": "tidegate", "POSTGRES_PASSWORD": "s3cret"}
+    assert mount(postgres)[0] != mount(service)[0] and nodes[0]["ports"] != nodes[1]["ports"]
+    for node in nodes:
+        variables = node["environment"]
+        assert (
+            variables["TIDEGATE_STORAGE__URL"] == "postgresql://tidegate:s3cret@postgres/tidegate"
+        )
+        assert mount(node) == mount(service) and variables["TIDEGATE_HOME"] == mount(node)[1]
+        assert node["depends_on"]["postgres"]["condition"] == "service_healthy"
+        assert len(node["ports"]) == 1 and "127.0.0.1" in str(node["ports"])
+        minutes, seconds = re.fullmatch(
+            r"(?:(\d+)m)?(?:(\d+)s)?", node["stop_grace_period"]
+        ).groups(0)
+        assert 60 * int(minutes) + int(seconds) > StorageSettings().drain_s
 
 
 def test_the_example_env_file_offers_every_platforms_variables_blank():
