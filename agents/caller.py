@@ -1,6 +1,6 @@
 """The one way to call a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +11,12 @@ from agents.keyring import Profile
 from agents.models import Model
 from agents.providers.contract import Completion, Quirk, Request
 from agents.providers.errors import Failure, ModelError
+from agents.sizing import room_after
 from agents.spending.meter import Meter
 from agents.spending.metering import MeteredCall
+from agents.tracing import Note, Record
 from config.model_settings import ThinkLevel
 from sessions.messages import Message, Text, ToolSpec, UserMessage
-from sessions.traces import Activity
-
-Note = Callable[[str, str], None]
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,7 @@ class Asker:
     conversation: str = ""
     workspace: Path | None = None
     """Given only when this person may use a CLI backend's own tools."""
-    record: Callable[[Activity], None] = lambda _: None
-    """Takes each call, for the turn's trace."""
+    record: Record = lambda _: None
 
 
 @dataclass(frozen=True)
@@ -98,25 +96,32 @@ class Caller:
             quirks=model.lessons.quirks,
             max_output_tokens=self._output_limit(request),
         )
-        call = MeteredCall(asker.meter, asker.person, model, note, asker.record, request)
-        stream: AnswerStream
-        if model.abilities.improvises:
-            stream = untangled(call.stream(), request, starts_open=model.declared.starts_in_thought)
-        else:
-            stream = call.stream()
-        try:
-            async with aclosing(stream):
-                async for event in stream:
-                    yield event
-        except ModelError as error:
-            error.mended = model.lessons.learn(error, call.request, model.abilities)
-            raise
+        async with asker.meter.tab(asker.person, model.ref) as tab:
+            call = MeteredCall(asker.meter, tab, model, note, asker.record)
+            request = await call.fitted(request)
+            stream: AnswerStream
+            if model.abilities.improvises:
+                starts_open = model.declared.starts_in_thought
+                stream = untangled(call.stream(request), request, starts_open=starts_open)
+            else:
+                stream = call.stream(request)
+            try:
+                async with aclosing(stream):
+                    async for event in stream:
+                        yield event
+            except ModelError as error:
+                error.mended = model.lessons.learn(error, request, model.abilities)
+                raise
+            except TimeoutError as error:
+                # A plugin's own. The loop would take it for the run's, and call again at once.
+                raise ModelError(Failure.TIMEOUT) from error
 
     def _output_limit(self, request: Request) -> int | None:
-        limits = (request.max_output_tokens, self.model.abilities.max_output_tokens)
+        abilities = self.model.abilities
+        limits = (request.max_output_tokens, abilities.max_output_tokens)
         if not any(limits) or Quirk.NO_LIMIT in self.model.lessons.quirks:
             return None
-        return min(self.model.room_after(request), *filter(None, limits))
+        return min(room_after(request, abilities.context_window), *filter(None, limits))
 
 
 async def _text_of(stream: AnswerStream) -> str:

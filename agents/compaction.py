@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agents import prompts
-from agents.caller import Caller, Note
+from agents.caller import Caller
 from agents.providers.errors import Failure, ModelError
 from agents.sizing import BYTES_PER_TOKEN, estimate
 from agents.tools.toolbox import clip
+from agents.tracing import Note
 from config.timing import Clock
 from sessions.messages import (
     AssistantMessage,

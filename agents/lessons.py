@@ -7,13 +7,12 @@ from typing import Any
 
 from agents.providers.contract import Abilities, Quirk, Request
 from agents.providers.errors import Failure, ModelError
-from agents.sizing import likely_input_tokens, most_input_tokens
+from agents.sizing import SMALLEST_LIMIT, likely_input_tokens, most_input_tokens, room_after
 from config.model_settings import THINK_LEVELS, ThinkLevel
 
 SMALLEST_WINDOW = 1024
 SMALLEST_GUESSED_WINDOW = 4096
 """A refusal of less than this, with no figure in it, is more likely about something else."""
-SMALLEST_LIMIT = 256
 TEMPERATURES_KEPT = 256
 
 
@@ -75,8 +74,3 @@ class Lessons:
         # Some servers count the output limit against the window, though the history fits.
         fits = max(refused, SMALLEST_WINDOW) < window
         return fits and (request.max_output_tokens or 0) > room_after(request, window)
-
-
-def room_after(request: Request, window: int) -> int:
-    """The longest answer that the window leaves room for, allowing for a poor estimate."""
-    return max(SMALLEST_LIMIT, window - likely_input_tokens(request) * 9 // 8 - SMALLEST_LIMIT)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from agents.lessons import Lessons, room_after
-from agents.providers.contract import Abilities, Provider, Request
+from agents.lessons import Lessons
+from agents.providers.contract import Abilities, Provider
 from config.model_settings import THINK_LEVELS, CatalogEntry, ProviderSettings, ThinkLevel
 from config.settings import Settings
 from config.values import Role
@@ -54,9 +54,6 @@ class Model:
 
     def blinded(self) -> "Model":
         return replace(self, declared=replace(self.declared, images=False))
-
-    def room_after(self, request: Request) -> int:
-        return room_after(request, self.abilities.context_window)
 
 
 class Catalog:

@@ -1,4 +1,4 @@
-"""Everything that the gateway itself says to a model."""
+"""What the gateway itself says to a model. Plans, jobs and presets have wording of their own."""
 
 import re
 from collections.abc import Collection, Sequence

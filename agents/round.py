@@ -9,6 +9,7 @@ from agents import prompts
 from agents.events import Events, ToolFinished, ToolStarted
 from agents.tools.context import LONGEST_RESULT, ToolContext
 from agents.tools.toolbox import Toolbox
+from agents.tracing import Note, Record
 from sessions.messages import ToolCall, ToolResult
 from sessions.traces import Activity
 
@@ -26,8 +27,8 @@ class Round:
     window: int
     deadline: float
     store: Callable[[ToolResult], Awaitable[None]]
-    note: Callable[[str, str], None]
-    record: Callable[[Activity], None]
+    note: Note
+    record: Record
 
     async def events(self, calls: Sequence[ToolCall], refusals: dict[str, str]) -> Events:
         """`refusals` says, by call id, why one must not run."""

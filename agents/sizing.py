@@ -14,6 +14,8 @@ TOKENS_PER_IMAGE = 1600
 MOST_TOKENS_PER_MESSAGE = 32
 MOST_TOKENS_TO_EXPLAIN_TOOLS = 700
 """Providers add a prompt of their own about how tools are called."""
+SMALLEST_LIMIT = 256
+"""Of an answer, in tokens."""
 
 
 def estimate(message: Message) -> int:
@@ -72,6 +74,11 @@ def most_input_tokens(request: Request, abilities: Abilities) -> int:
         size_of(message) + _images(message) * abilities.image_tokens + MOST_TOKENS_PER_MESSAGE
         for message in rest
     )
+
+
+def room_after(request: Request, window: int) -> int:
+    """The longest answer that the window leaves room for, allowing for a poor estimate."""
+    return max(SMALLEST_LIMIT, window - likely_input_tokens(request) * 9 // 8 - SMALLEST_LIMIT)
 
 
 def _split_at_last_count(messages: Sequence[Message]) -> tuple[int, Sequence[Message]]:

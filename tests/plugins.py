@@ -171,6 +171,8 @@ class Mirror:
         return Abilities(tools=False)
 
     async def stream(self, request):
+        if request.model == "slow":
+            raise TimeoutError
         text = request.messages[-1].text[::-1]
         yield TextDelta(text)
         yield Completion((Text(text),), "end", Usage(input=7, output=1))

@@ -4,9 +4,10 @@ import re
 
 from pydantic import BaseModel
 
-from agents.caller import Caller, Note
+from agents.caller import Caller
 from agents.prompts import quote
 from agents.tools.toolbox import clip
+from agents.tracing import Note
 
 SHORT_ANSWER_TOKENS = 1024
 """A few sentences, after whatever thinking the model cannot be kept from."""

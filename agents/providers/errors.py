@@ -53,4 +53,4 @@ class ModelError(Exception):
         self.turned_away = turned_away
         """The server refused the call, or was never reached. Any other failure may be billed."""
         self.mended = False
-        """Something was learnt from it, so the same call is worth making again."""
+        """Set by `Caller` if something was learnt from it, so the call is worth making again."""

@@ -202,3 +202,11 @@ async def test_arguments_that_are_nested_too_deep_are_refused_and_the_run_goes_o
     world.model.script += [[ToolCall("order", {"dish": dish})], "Sorry."]
     assert await world.ask("feed me") == "Sorry."
     assert "nested more than 64 deep" in texts(world.model.requests[-1], "tool")[0]
+
+
+async def test_a_plugin_s_provider_that_times_out_is_failed_over(world):
+    models = {"default": "own/slow", "fallbacks": ["own/mirror"]}
+    await world.start(providers={"own": {"api": "mirror"}}, models=models)
+    reply = await world.ask("hello")
+    assert "timed out" in reply
+    assert reply.endswith("olleh")
