@@ -13,6 +13,7 @@ from agents import prompts
 from agents.caller import Caller
 from agents.calls import check_calls, unanswered
 from agents.context import in_sight
+from agents.endings import concluded, with_remark
 from agents.events import Block, Events, Restart, TextDelta, ToolFinished
 from agents.improvised import AnswerStream
 from agents.limits import reason_to_stop
@@ -22,6 +23,7 @@ from agents.round import MakeContext, Round
 from agents.sizing import needs_room
 from agents.speech import Speech
 from agents.tools.toolbox import Toolbox
+from agents.tracing import Note
 from config.agent_settings import AgentSettings
 from config.timing import Clock
 from sessions.messages import (
@@ -37,9 +39,6 @@ from sessions.messages import (
     UserMessage,
 )
 from sessions.session import Journal
-
-MOST_CONTINUATIONS = 3
-DECLINED = "The model declined to go on with this."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +59,7 @@ class Run:
     """The messages that have come in since, and that this run is to answer too."""
     deadline: float
     """On the event loop's clock."""
-    note: Callable[[str, str], None]
+    note: Note
     clock: Clock
 
     async def events(self) -> Events:
@@ -90,10 +89,8 @@ class Run:
         await self._record_fragments()
         if was_cut_short:
             await self._nudge(prompts.INTERRUPTED_RUN)
-        stored, current = (
-            self.journal.transcript.snapshot,
-            Snapshot(self.system, self.toolbox.specs),
-        )
+        stored = self.journal.transcript.snapshot
+        current = Snapshot(self.system, self.toolbox.specs)
         unchanged = stored and (stored.system, stored.tools) == (current.system, current.tools)
         prefix = [] if unchanged else [current]
         # The inbox holds the questions until the turn is over, so they need no sync of their own.
@@ -112,7 +109,7 @@ class Run:
                         completion = event
                     else:
                         yield event
-        except TimeoutError:
+        except TimeoutError:  # The run's time is up, so its last words come next.
             return
 
         checked = check_calls(completion, self.journal.transcript)
@@ -132,21 +129,11 @@ class Run:
         """The message as it should be stored. A blank one never is."""
         if message.calls:
             return message
-        if completion.stop == "refusal":
-            return _with_remark(message, DECLINED)
-        cut_offs = sum(isinstance(e, AssistantMessage) and e.cut_off for e in self._entries())
-        blank = not any(char.isprintable() and char != " " for char in message.text)
-        if completion.stop == "length" and not blank and not self.continues:
-            return replace(message, shortfall="The answer reached the output limit.")
-        if completion.stop == "length" and not blank and cut_offs < MOST_CONTINUATIONS:
-            return replace(message, cut_off=True)
-        if cut_offs and (blank or completion.stop == "length"):
-            return _with_remark(message, "The answer was cut off here.")
-        if blank:
-            if isinstance(self.journal.transcript.messages[-1], ToolResult):
-                await self._nudge(prompts.ANSWER_NOW)
-            raise ModelError(Failure.EMPTY)
-        return message
+        if answer := concluded(message, completion, self._entries(), continues=self.continues):
+            return answer
+        if isinstance(self.journal.transcript.messages[-1], ToolResult):
+            await self._nudge(prompts.ANSWER_NOW)
+        raise ModelError(Failure.EMPTY)
 
     def _round(self, toolbox: Toolbox) -> Round:
         return Round(
@@ -194,7 +181,7 @@ class Run:
                     elif isinstance(event, Completion):
                         usage = event.usage
         message = self._message((Text(words),), usage)
-        await self._store(_with_remark(message, f"I stopped because {reason}."))
+        await self._store(with_remark(message, f"I stopped because {reason}."))
         yield self._speech().blocks[-1]
 
     async def _call(self, deadline: float, *, may_call_tools: bool) -> AnswerStream:
@@ -270,11 +257,6 @@ class Run:
 
     def _speech(self) -> Speech:
         return Speech.of(self._entries())
-
-
-def _with_remark(message: AssistantMessage, remark: str) -> AssistantMessage:
-    """End the answer with the gateway's own words, which the model cannot leave out."""
-    return replace(message, parts=(Text(f"{message.text}\n\n({remark})"),), shortfall=remark)
 
 
 def _now() -> float:

@@ -7,7 +7,7 @@ from typing import Literal
 import orjson
 from pydantic import BaseModel
 
-from agents.loop import DECLINED
+from agents.endings import DECLINED
 from agents.providers.errors import Failure
 from config.timing import wait_for
 from gateway.calls.completions import Pending
