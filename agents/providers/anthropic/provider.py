@@ -34,6 +34,8 @@ class Anthropic(SdkProvider["AsyncAnthropic"]):
         )
         # These come from ANTHROPIC_CUSTOM_HEADERS, and no argument turns that off.
         client._custom_headers = {}
+        # They describe this machine, which is no provider's business.
+        client.platform_headers = dict  # type: ignore[method-assign]
         return client
 
     def _body(self, request: Request) -> Mapping[str, object]:

@@ -376,6 +376,11 @@ async def test_nothing_is_taken_from_the_environment(api, monkeypatch):
     assert "ambient" not in str(headers)
 
 
+async def test_no_header_names_this_machine_s_system_or_processor(link):
+    await link.ask()
+    assert not link.server.requests[0].headers.keys() & {"x-stainless-os", "x-stainless-arch"}
+
+
 async def test_a_token_goes_as_a_bearer(link):
     await link.ask(key_is_token=True)
     headers = link.server.requests[0].headers
