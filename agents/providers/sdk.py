@@ -1,47 +1,34 @@
-"""What the providers that stand on an official SDK share: the connection and the read loop.
+"""What the providers that stand on an official SDK share: a client, and the course of a call.
 
 The SDK addresses and sends a request. Its typed streams cost about ten times the CPU of
 parsing the bytes here, so it is asked for the raw response.
 """
 
 import asyncio
-import ssl
-import time
 from abc import ABC, abstractmethod
 from base64 import b64encode
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import aclosing, contextmanager, suppress
 from typing import Any, Generic, Protocol, TypeVar
 
 import httpx2
 import orjson
 
-from agents.providers.classify import (
-    classify,
-    classify_exception,
-    is_hang_up,
-    never_connected,
-    one_line,
-)
+from agents.providers.body import MALFORMED, drain, next_chunk, read_event, read_up_to
+from agents.providers.classify import classify, classify_exception, one_line
+from agents.providers.connection import despite_hang_up, http_options_for
 from agents.providers.contract import ModelStream, Request
 from agents.providers.draft import Draft
 from agents.providers.errors import Failure, ModelError
 from agents.providers.sse import Payloads
 from config.model_settings import ProviderSettings
-from config.network import is_loopback
 
-POOL = httpx2.Limits(max_connections=2048, keepalive_expiry=30)
 LIST_TIMEOUT_S = 5
-DRAIN_TIMEOUT_S = 0.5
-STALE_CONNECTION_S = 2
 MAX_ERROR_BYTES = 64 << 10
 MAX_LIST_BYTES = 16 << 20
-
 PLACEHOLDER_KEY = "given-per-request"
 """An SDK that is given no key looks for one in the environment and the home folder."""
 GOOGLE_KEY_HEADER = "x-goog-api-key"
-
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class Closable(Protocol):
@@ -49,7 +36,6 @@ class Closable(Protocol):
 
 
 Client = TypeVar("Client", bound=Closable)
-Result = TypeVar("Result")
 
 
 class SdkProvider(ABC, Generic[Client]):
@@ -104,17 +90,17 @@ class SdkProvider(ABC, Generic[Client]):
             async with asyncio.timeout(self._settings.timeout_s):
                 response = await despite_hang_up(lambda: self._post(client, request, body))
 
-        draft, payloads = self._draft(request), Payloads()
+        draft, payloads, secrets = self._draft(request), Payloads(), (request.key, *self._secrets)
         async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
             while not draft.ended:
-                data = await self._receive(chunks, draft, request.key)
+                data = await next_chunk(chunks, draft, secrets)
                 for payload in payloads.rest() if data is None else payloads.feed(data):
-                    self._read(payload, draft, request.key)
+                    read_event(payload, draft, secrets)
                 for delta in draft.deltas():
                     yield delta
                 if data is None:
                     break
-            await _drain(chunks)
+            await drain(chunks)
         yield draft.completion()
 
     async def list_models(self, key: str) -> list[str]:
@@ -133,7 +119,7 @@ class SdkProvider(ABC, Generic[Client]):
             if self._client is None:
                 try:
                     url = self._base_url()
-                    options = self._http_options(url)
+                    options = http_options_for(url, self._settings.timeout_s, self._raise_refusal)
                     self._client = await asyncio.to_thread(self._connect, url, options)
                 except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
                     detail = f"Check base_url, and the proxy and certificate variables: {error}"
@@ -141,22 +127,6 @@ class SdkProvider(ABC, Generic[Client]):
                         Failure.NOT_SET_UP, one_line(detail, self._secrets), turned_away=True
                     ) from None
             return self._client
-
-    def _http_options(self, url: httpx2.URL) -> dict[str, Any]:
-        is_local = is_loopback(url.host)
-        options = {
-            "timeout": httpx2.Timeout(self._settings.timeout_s),
-            "limits": POOL,
-            # A conversation goes to the configured address and nowhere else.
-            "follow_redirects": False,
-            # Proxy variables hold, but a proxy cannot reach this machine's loopback.
-            "trust_env": not is_local,
-            "event_hooks": {"response": [self._raise_refusal]},
-        }
-        if is_local and url.scheme == "http":
-            # Trusts nobody, which spares loading certificates that would never be used.
-            options["verify"] = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        return options
 
     def _base_url(self) -> httpx2.URL:
         url = httpx2.URL(self._settings.base_url or "")
@@ -183,31 +153,6 @@ class SdkProvider(ABC, Generic[Client]):
         keys = sent.get("Authorization", "").partition(" ")[2], sent.get(GOOGLE_KEY_HEADER, "")
         raise classify(response.status_code, response.headers, body, (*keys, *self._secrets))
 
-    async def _receive(self, chunks: AsyncIterator[bytes], draft: Draft, key: str) -> bytes | None:
-        """One network read, or None at the end."""
-        try:
-            return await anext(chunks, None)
-        except Exception as error:
-            if draft.stop is None:
-                raise classify_exception(error, (key, *self._secrets)) from None
-            # The answer is whole, and at most its usage is lost.
-            draft.ended = True
-            return b""
-
-    def _read(self, payload: bytes, draft: Draft, key: str) -> None:
-        if payload == b"[DONE]":
-            draft.ended = True
-            return
-        try:
-            event = orjson.loads(payload)
-            if account := draft.error_in(event):
-                error = classify(200, {}, orjson.dumps(account), (key, *self._secrets))
-                error.turned_away &= not draft.begun
-                raise error
-            draft.read(event)
-        except MALFORMED:
-            raise ModelError(Failure.UNAVAILABLE, "The server sent a malformed answer.") from None
-
     @contextmanager
     def _classified(self, key: str) -> Iterator[None]:
         # Errors of the SDK, httpx2, aiohttp and ssl all get through, with no common base.
@@ -229,40 +174,3 @@ def _blaming_only_sent_images(request: Request) -> Iterator[None]:
                 Failure.BAD_REQUEST, error.detail, turned_away=error.turned_away
             ) from None
         raise
-
-
-async def _drain(chunks: AsyncIterator[bytes]) -> None:
-    """A connection is reused only once its body has been read to the end."""
-    with suppress(Exception):
-        async with asyncio.timeout(DRAIN_TIMEOUT_S):
-            async for _ in chunks:
-                pass
-
-
-async def despite_hang_up(call: Callable[[], Awaitable[Result]]) -> Result:
-    began = time.monotonic()
-    try:
-        return await call()
-    except Exception as error:
-        # After longer, the server was at work on it, and a repeat would be billed unseen.
-        if not is_hang_up(error) or time.monotonic() - began > STALE_CONNECTION_S:
-            raise
-        hang_up = error
-    # A server may close a kept connection just as it is reused; llama.cpp does after each
-    # stream. That is no outage, and must not rest the model.
-    try:
-        return await call()
-    except Exception as error:
-        if never_connected(error):  # It went down, perhaps with the first call in hand.
-            raise hang_up from hang_up.__cause__
-        raise
-
-
-async def read_up_to(limit: int, response: httpx2.Response) -> bytes:
-    body = bytearray()
-    async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
-        async for data in chunks:
-            body += data
-            if len(body) >= limit:
-                break
-    return bytes(body[:limit])

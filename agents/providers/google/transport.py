@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 import aiohttp
 import httpx2
 
-from agents.providers.sdk import POOL
+from agents.providers.connection import POOL
 from config.network import proxy_for
 
 

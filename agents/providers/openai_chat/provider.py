@@ -5,13 +5,14 @@ from collections.abc import Mapping
 
 import orjson
 
+from agents.providers.body import MALFORMED, read_up_to
+from agents.providers.connection import despite_hang_up
 from agents.providers.contract import Abilities, Request
 from agents.providers.errors import Failure, ModelError
 from agents.providers.openai_chat.dialects import abilities_of, is_openrouter
 from agents.providers.openai_chat.draft import ChatDraft
 from agents.providers.openai_chat.request import body_of
 from agents.providers.openai_sdk import OpenAIProvider
-from agents.providers.sdk import MALFORMED, despite_hang_up, read_up_to
 
 MAX_TRANSCRIPT_BYTES = 1 << 20
 
