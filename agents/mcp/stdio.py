@@ -17,15 +17,11 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
+from agents.environment import BASICS, PROXIES, variables
 from agents.mcp.watch import LONGEST_MESSAGE, TOO_LONG, Unavailable, Watch
 from config.mcp_settings import McpServer
 
 KEEPER = Path(__file__).with_name("keeper.py")
-PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
-INHERITED = (
-    *("PATH", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
-)
 MOST_UNSENT = 64
 KEPT_OF_STDERR = 2000
 ENDING_S = 5
@@ -82,11 +78,10 @@ async def _process(
 
 def _prepare(settings: McpServer, folder: Path) -> tuple[str, Path, dict[str, str]]:
     home, work = folder / "home", folder / "work"
-    proxies = (*PROXIES, *map(str.lower, PROXIES))
     environment = {
-        **{name: os.environ[name] for name in INHERITED if name in os.environ},
+        **variables(*BASICS),
         # An address with `@` holds a login.
-        **{name: os.environ[name] for name in proxies if "@" not in os.environ.get(name, "@")},
+        **{name: proxy for name, proxy in variables(*PROXIES).items() if "@" not in proxy},
         "HOME": str(home),
         **{name: value.text for name, value in settings.env.items()},
     }

@@ -1,7 +1,6 @@
 """What the CLI backends share: one run of the program is one step of a model."""
 
 import asyncio
-import os
 import re
 import secrets
 import shutil
@@ -12,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from agents.environment import BASICS, PROXIES, variables
 from agents.providers.cli.handover import Bookmark
 from agents.providers.cli.process import Invocation, launch
 from agents.providers.cli.reading import Reading
@@ -24,13 +24,6 @@ DEFAULT_MODEL = "default"
 MODEL_ID = re.compile(r"\w[\w.:/@\[\]-]{0,199}", re.ASCII)
 MOST_RUNS = 8
 LEFTOVER_AGE_S = 24 * 3600
-PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
-INHERITED = (
-    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
-    *PROXIES,
-    *map(str.lower, PROXIES),
-)
 
 
 class Backend(ABC):
@@ -132,7 +125,7 @@ class Backend(ABC):
 
 
 def inherited(*more: str) -> dict[str, str]:
-    return {name: os.environ[name] for name in (*INHERITED, *more) if name in os.environ}
+    return variables("HOME", *BASICS, *PROXIES, *more)
 
 
 def _read(reading: Reading, event: Json) -> None:
