@@ -7,7 +7,7 @@ from agents.keyring import Keyring
 from agents.media import formats, text
 from agents.media.children import Children
 from agents.media.reading import DAMAGED, EMPTY, LOCKED, Reading, Unreadable
-from agents.media.speech import Speech
+from agents.media.transcriber import Transcriber
 from agents.spending.meter import Meter
 from config.home import Home
 from config.settings import Settings
@@ -20,7 +20,7 @@ TIME_LIMIT_S = 60
 class Media:
     def __init__(self, settings: Settings, home: Home, keyring: Keyring, meter: Meter) -> None:
         self._children = Children(AT_ONCE, TIME_LIMIT_S)
-        self._speech = Speech(settings, home, self._children, keyring, meter)
+        self._transcriber = Transcriber(settings, home, self._children, keyring, meter)
 
     async def read(self, name: str, media_type: str, content: bytes, payer: str) -> Reading:
         """Raises `Unreadable`. A file of a type that is not read here is `other`, and no error."""
@@ -30,7 +30,7 @@ class Media:
         if found in formats.IMAGES:
             return await self._image(content)
         if found in formats.SOUNDS:
-            return Reading("speech", await self._speech.transcribe(found, content, payer))
+            return Reading("speech", await self._transcriber.transcribe(found, content, payer))
         if found == "pdf" or (found == "zip" and await asyncio.to_thread(formats.is_docx, content)):
             words = await self._children.run("pdf" if found == "pdf" else "word", content)
             # A ZIP file may hold a DOCX file uncompressed, and then gives nothing.
@@ -43,7 +43,7 @@ class Media:
 
     async def aclose(self) -> None:
         await self._children.aclose()
-        await self._speech.aclose()
+        await self._transcriber.aclose()
 
     async def _image(self, content: bytes) -> Reading:
         small = await self._children.run("image", content)

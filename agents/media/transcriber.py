@@ -7,7 +7,7 @@ from agents.keyring import Keyring
 from agents.media.children import Children, inherited
 from agents.media.jobs import MAX_MINUTES
 from agents.media.reading import Unreadable
-from agents.media.speech_api import SpeechApi
+from agents.media.transcription_api import TranscriptionApi
 from agents.spending.meter import Meter
 from config.home import Home
 from config.settings import Settings
@@ -34,7 +34,7 @@ NOT_SET_UP = (
 )
 
 
-class Speech:
+class Transcriber:
     def __init__(
         self, settings: Settings, home: Home, decoders: Children, keyring: Keyring, meter: Meter
     ) -> None:
@@ -45,7 +45,7 @@ class Speech:
         self._whisper = Children(1, WHISPER_LIMIT_S, inherited(FOR_DOWNLOADS) | NO_TELEMETRY)
         self._keyring = keyring
         self._meter = meter
-        self._api: SpeechApi | None = None
+        self._api: TranscriptionApi | None = None
 
     async def transcribe(self, kind: str, content: bytes, person: str) -> str:
         has_extra = await asyncio.to_thread(find_spec, "faster_whisper") is not None
@@ -58,7 +58,7 @@ class Speech:
         elif model and name == LOCAL:
             raise Unreadable(f"local transcription is not installed; ask the owner to {INSTALL}")
         elif model and provider and provider.api in APIS:
-            self._api = self._api or SpeechApi(ref, provider, self._keyring, self._meter)
+            self._api = self._api or TranscriptionApi(ref, provider, self._keyring, self._meter)
             kind, content, longest_s = await self._fit_to_upload(kind, content, has_extra)
             text = await self._api.transcribe(kind, content, longest_s, person)
         else:

@@ -23,7 +23,7 @@ TRY_THE_NEXT_KEY = (Failure.AUTH, Failure.BILLING, Failure.FORBIDDEN, Failure.RA
 PASSING = (Failure.RATE_LIMIT, Failure.UNAVAILABLE, Failure.TIMEOUT)
 
 
-class SpeechApi:
+class TranscriptionApi:
     def __init__(
         self, ref: str, provider: ProviderSettings, keyring: Keyring, meter: Meter
     ) -> None:
