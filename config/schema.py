@@ -39,9 +39,10 @@ def _table(strict: Schema) -> Schema:
     keys = {}
     for name, key in strict["properties"].items():
         default = key.get("default")
-        keys[name] = _lenient(key) | ({} if default in (None, []) else {"default": default})
-        if isinstance(default, dict):  # Its keys have their own.
-            del keys[name]["default"]
+        keys[name] = _lenient(key)
+        # A table's keys have defaults of their own.
+        if default not in (None, []) and not isinstance(default, dict):
+            keys[name] = keys[name] | {"default": default}
     return {"type": "object", "properties": keys, "additionalProperties": False}
 
 

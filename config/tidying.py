@@ -7,15 +7,13 @@ list stays as None, so that every message gives an item's position as it was wri
 
 import logging
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeGuard, Union, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
 from config.errors import did_you_mean
-from config.model_settings import ModelsSettings
+from config.keys import advice_on, is_table, plain_type
 from config.problems import Key, Problems, suggest
 from config.settings import Settings
 from config.sources import Variables
@@ -43,19 +41,19 @@ class _Tidier:
     problems: Problems
 
     def value(self, value: Any, annotation: Any, key: Key) -> Any:
-        kind = _plain(annotation)
+        kind = plain_type(annotation)
         if kind is Any:
             return self.verbatim(value, key)
         if value is None or (isinstance(value, str) and not value.strip()):
             return None
         if get_origin(kind) is tuple:
             return self.items(value, get_args(kind)[0], key)
-        if not _is_table(kind) and get_origin(kind) is not dict:
+        if not is_table(kind) and get_origin(kind) is not dict:
             return self.scalar(value, kind, key)
         if not isinstance(value, dict):
             self.problems.add(key, "must be a table with keys of its own.")
             return None
-        if _is_table(kind):
+        if is_table(kind):
             return self.table(value, kind, key)
         return self.named(value, get_args(kind)[1], key)
 
@@ -66,7 +64,7 @@ class _Tidier:
                 table[name] = self.value(value, model.model_fields[name].annotation, (*key, name))
             else:
                 is_variable = bool(self.problems.variable_behind((*key, name)))
-                advice = _advice(name, model, as_variable=is_variable)
+                advice = advice_on(name, model, as_variable=is_variable)
                 self.problems.add((*key, name), f"unknown key.{advice}")
         return {name: value for name, value in table.items() if value is not None}
 
@@ -135,45 +133,3 @@ class _Tidier:
     def unset(self, text: str, key: Key) -> list[str]:
         names = [] if self.problems.variable_behind(key) else REFERENCE.findall(text)
         return [name for name in names if name and name not in self.variables]
-
-
-def _plain(annotation: Any) -> Any:
-    """The type itself, without `Annotated` or `| None`."""
-    if get_origin(annotation) in (Annotated, Union, UnionType):
-        return _plain(next(each for each in get_args(annotation) if each is not NoneType))
-    return annotation
-
-
-def _is_table(kind: Any) -> TypeGuard[type[BaseModel]]:
-    return isinstance(kind, type) and issubclass(kind, BaseModel)
-
-
-def known_keys(kind: Any = Settings, prefix: str = "") -> Iterator[str]:
-    """Every dotted key, tables included, with `NAME` where the owner chooses one."""
-    kind = _plain(kind)
-    if get_origin(kind) is dict:
-        yield from known_keys(get_args(kind)[1], f"{prefix}NAME.")
-    elif get_origin(kind) is tuple:
-        yield from known_keys(get_args(kind)[0], prefix)
-    elif _is_table(kind):
-        for name, field in kind.model_fields.items():
-            yield prefix + name
-            yield from known_keys(field.annotation, f"{prefix}{name}.")
-
-
-def _advice(name: str, model: type[BaseModel], *, as_variable: bool) -> str:
-    """Where an unknown key belongs, or what it was meant to be."""
-    name = name.lower().replace("-", "_")
-    if name in model.model_fields:
-        return f" Did you mean `{name}`?"
-    if name in Settings.model_fields and not as_variable:
-        return f" Did you mean `{name}` at the top level? Plain keys go above the first [table]."
-    places = [key for key in known_keys() if name in (key.split(".")[-1], key.replace(".", "_"))]
-    if name in ("model", "default_model"):
-        # The likeliest meaning is the one key whose name does not say so.
-        places = ["models.default"] if model is ModelsSettings else ["models.default", *places]
-    if as_variable:
-        places = [f"TIDEGATE_{place.replace('.', '__').upper()}" for place in places]
-    if places:
-        return f" Did you mean {' or '.join(f'`{place}`' for place in places)}?"
-    return suggest(name, model.model_fields)

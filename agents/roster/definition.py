@@ -7,7 +7,7 @@ from typing import Any, Self
 import orjson
 
 from config.agent_settings import AgentSettings
-from config.tidying import known_keys
+from config.keys import known_keys
 
 VERSION = 1
 KEYS = tuple(key for key in known_keys(AgentSettings) if key != "tools")

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from config.errors import SetupError
+from config.keys import known_keys
 from config.loading import load
 from config.old_keys import OLD_KEYS, Renamed, Retired
-from config.tidying import known_keys
 
 OFFERED = set(Path(__file__).with_name("offered_keys.txt").read_text().split())
 
