@@ -12,17 +12,13 @@ from discord.utils import MISSING
 from channels.contract import TryLater, Uncertain
 from channels.discord.failures import BadSetting, GlobalLimit, failure_of
 from channels.discord.timing import Timing
+from channels.faults import NEVER_SENT
 from config.network import proxy_for
 from config.settings import ChannelSettings
 
 Json = dict[str, Any]
 
 _LOGIN = "/users/@me"
-_NOT_SENT = (
-    aiohttp.ClientConnectorError,
-    aiohttp.ClientHttpProxyError,
-    aiohttp.ConnectionTimeoutError,
-)
 
 
 def proxy_to(url: str) -> str | None:
@@ -83,7 +79,7 @@ class Api(HTTPClient):
                 )
         except RateLimited as limit:
             raise TryLater("Discord's rate limit was reached.", limit.retry_after) from None
-        except _NOT_SENT as error:
+        except NEVER_SENT as error:
             raise TryLater(
                 f"Discord cannot be reached ({type(error).__name__}). "
                 "Check the network, the proxy and api_url."

@@ -5,14 +5,14 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from channels.borrowing import asked_about, forwarded
-from channels.contract import Rejected, TooLarge, TryLater
+from channels.contract import Rejected, TryLater
 from channels.discord.api import Api, Json, proxy_to
 from channels.discord.directory import snowflake
 from channels.discord.timing import Timing
+from channels.files import check_size, kind_of, read_within
 from sessions.envelope import Attachment, well_formed
 
 _VOICE_MESSAGE = 1 << 13
-_KINDS = {"image": "photo", "video": "video", "audio": "audio file"}
 _FILE_SERVERS = (("https", "cdn.discordapp.com"), ("https", "media.discordapp.net"))
 _LINK_EXPIRED = (403, 404, 410)
 
@@ -46,7 +46,7 @@ def _file(file: Json, part: Json, message: Json) -> Attachment:
     spoken = (part.get("flags") or 0) & _VOICE_MESSAGE
     ids = map(snowflake, (message["channel_id"], message["id"], file["id"]))
     return Attachment(
-        kind="voice note" if spoken else _KINDS.get(media_type.partition("/")[0], "file"),
+        kind="voice note" if spoken else kind_of(media_type),
         ref=" ".join([*ids, well_formed(file["url"])]),
         name=well_formed(file["filename"]),
         media_type=media_type,
@@ -65,7 +65,7 @@ class Downloader:
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         if not attachment.ref:
             raise Rejected(f"A {attachment.kind} is not a file.")
-        _check_size(attachment.size or 0, limit)
+        check_size(attachment.size, limit)
         channel, message, file, url = attachment.ref.split(" ", 3)
         content = await self._fetch(url, limit)
         if content is None and (renewed := await self._renew(channel, message, file)):
@@ -92,15 +92,6 @@ class Downloader:
                     return None
                 if response.status != 200:
                     raise TryLater(f"Discord's file server answered HTTP {response.status}.")
-                content = bytearray()
-                async for chunk in response.content.iter_any():
-                    content += chunk
-                    _check_size(len(content), limit)
-                return bytes(content)
+                return await read_within(limit, response)
         except (aiohttp.ClientError, OSError) as error:
             raise TryLater(f"A download from Discord failed ({type(error).__name__}).") from None
-
-
-def _check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise TooLarge(f"The file is over {limit:,} bytes.")

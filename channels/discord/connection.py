@@ -16,8 +16,9 @@ from yarl import URL
 
 from channels.contract import Health, TryLater
 from channels.discord.api import Api, Json
-from channels.discord.failures import MALFORMED, BadSetting, explain_close
+from channels.discord.failures import BadSetting, explain_close
 from channels.discord.timing import Timing
+from channels.faults import MALFORMED
 
 log = logging.getLogger(__name__)
 

@@ -1,9 +1,9 @@
 """What is known of the bot's channels, threads and roles."""
 
-from collections import OrderedDict
 from dataclasses import dataclass
 
 from channels.discord.api import Api, Json
+from channels.recent import Recent
 
 _THREAD_TYPES = (10, 11, 12)
 _REMEMBERED_PLACES = 5000
@@ -31,7 +31,7 @@ def snowflake(value: str | int) -> str:
 class Directory:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._places: OrderedDict[str, Place] = OrderedDict()
+        self._places: Recent[str, Place] = Recent(_REMEMBERED_PLACES)
         self._role_names: dict[str, dict[str, str]] = {}
         self._own_roles: dict[str, str] = {}
         """By guild: the role that Discord made for the bot, which people mention by mistake."""
@@ -46,9 +46,7 @@ class Directory:
             place = Place(snowflake(channel["parent_id"]), own_id, guild, name)
         else:
             place = Place(own_id, "", guild, name)
-        self._places[own_id] = place
-        if len(self._places) > _REMEMBERED_PLACES:
-            self._places.popitem(last=False)
+        self._places.put(own_id, place)
         return place
 
     def add_role(self, role: Json, guild: str, bot: str) -> None:
@@ -67,4 +65,4 @@ class Directory:
         return self._role_names.get(guild, {}).get(role, "role")
 
     def channel_name(self, channel: str) -> str:
-        return self._places[channel].name if channel in self._places else "channel"
+        return place.name if (place := self._places.get(channel)) else "channel"

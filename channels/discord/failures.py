@@ -7,9 +7,7 @@ import orjson
 from aiohttp import ClientResponse
 
 from channels.contract import Rejected, SendError, TryLater, Uncertain
-
-MALFORMED = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
-"""What reading a payload of an unexpected shape raises."""
+from channels.faults import MALFORMED
 
 UNKNOWN_MESSAGE = 10008
 INVALID_BODY = 50035

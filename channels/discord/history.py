@@ -7,8 +7,8 @@ from discord.utils import snowflake_time
 from channels.contract import Fate, Rejected
 from channels.discord.api import Api
 from channels.discord.directory import Place
-from channels.discord.failures import MALFORMED
 from channels.discord.reading import WRITTEN, Reader, is_from_bot
+from channels.faults import MALFORMED
 from sessions.envelope import Incoming, Overheard
 
 _PAGE = 100

@@ -12,10 +12,11 @@ from channels.contract import Accept, Rejected, SendError
 from channels.discord.api import Api, Json
 from channels.discord.cursors import Cursors
 from channels.discord.directory import Place, snowflake
-from channels.discord.failures import MALFORMED, BadSetting
+from channels.discord.failures import BadSetting
 from channels.discord.reading import Reader
 from channels.discord.setbacks import Setbacks
 from channels.discord.timing import Timing
+from channels.faults import MALFORMED
 from sessions.envelope import Incoming
 
 log = logging.getLogger(__name__)

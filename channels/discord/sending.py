@@ -13,9 +13,10 @@ from discord.http import handle_message_parameters
 from channels.contract import Rejected, Uncertain
 from channels.discord.api import Api
 from channels.discord.commands import button_id
-from channels.discord.failures import INVALID_BODY, MALFORMED, Refused
+from channels.discord.failures import INVALID_BODY, Refused
 from channels.discord.markup import escaped
 from channels.discord.rendering import LONGEST_MESSAGE
+from channels.faults import MALFORMED
 from channels.markdown.runs import utf16_length
 from sessions.envelope import Piece
 

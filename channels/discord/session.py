@@ -9,10 +9,10 @@ from channels.contract import Host, SendError
 from channels.discord import commands
 from channels.discord.api import Json
 from channels.discord.directory import Place, snowflake
-from channels.discord.failures import MALFORMED
 from channels.discord.intake import Intake
 from channels.discord.lanes import Lanes
 from channels.discord.reading import is_fresh_edit, is_from_bot
+from channels.faults import MALFORMED
 
 log = logging.getLogger(__name__)
 

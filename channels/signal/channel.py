@@ -13,6 +13,7 @@ from channels.contract import (
     TryLater,
     Uncertain,
 )
+from channels.files import check_size, too_large
 from channels.signal import media
 from channels.signal.account import Account
 from channels.signal.backlog import Backlog
@@ -75,9 +76,7 @@ class SignalChannel(Channel):
             await self._client.call("sendTyping", _destination(address), self._timing.answer)
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
-        too_large = TooLarge(f"The file is over {limit:,} bytes.")
-        if (attachment.size or 0) > limit:
-            raise too_large
+        check_size(attachment.size, limit)
         params, as_base64 = {"id": attachment.ref}, limit * 4 // 3 + _ROOM_FOR_JSON
         try:
             with as_send_errors():
@@ -86,13 +85,12 @@ class SignalChannel(Channel):
                 )
             content = await asyncio.to_thread(media.decode, answer["data"])
         except TooLarge:
-            raise too_large from None
+            raise too_large(limit) from None
         except Uncertain as error:  # Unlike a send, it is safe to repeat.
             raise TryLater(str(error)) from None
         except (KeyError, TypeError, ValueError):
             raise Rejected("signal-cli's copy of the file could not be read.") from None
-        if len(content) > limit:
-            raise too_large
+        check_size(len(content), limit)
         return content
 
     async def close(self) -> None:

@@ -10,6 +10,7 @@ import aiohttp
 import orjson
 
 from channels.contract import TooLarge
+from channels.faults import NEVER_SENT
 from config.network import proxy_for
 from config.settings import ChannelSettings
 
@@ -129,11 +130,7 @@ class Client:
 def _as_call_failure() -> Iterator[None]:
     try:
         yield
-    except (
-        aiohttp.ClientConnectorError,
-        aiohttp.ConnectionTimeoutError,
-        aiohttp.ClientHttpProxyError,
-    ) as error:
+    except NEVER_SENT as error:
         raise CallFailed(f"no connection ({type(error).__name__})", sent=False) from None
     except TimeoutError:
         raise CallFailed("no answer in time") from None

@@ -5,13 +5,13 @@ import mimetypes
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
+from channels.files import kind_of
 from channels.signal.client import Json
 from sessions.envelope import Attachment, File, well_formed
 
 LARGEST_UPLOAD = 14_000_000
 """It travels as base64 in one JSON string, and signal-cli reads 20 million characters at most."""
 
-_KINDS = {"image": "photo", "video": "video", "audio": "audio file"}
 _NOT_FILES = {"sticker": "sticker", "contacts": "contact", "payment": "payment"}
 _RECORDINGS = {".aac": "audio/aac", ".m4a": "audio/mp4"}
 """The formats in which Signal's own apps record."""
@@ -36,7 +36,7 @@ def attachments_of(message: Json) -> tuple[Attachment, ...]:
 def _describe(file: Json) -> Attachment:
     media_type = well_formed(file.get("contentType") or "")
     name, size = well_formed(file.get("filename") or ""), file.get("size")
-    kind = _KINDS.get(media_type.partition("/")[0], "file")
+    kind = kind_of(media_type)
     if file.get("isVoiceNote") or (kind == "audio file" and not name):
         kind = "voice note"  # Older daemons have no flag, but a recording has no name.
     if media_type == "text/x-signal-plain":

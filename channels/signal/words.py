@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from channels.markdown import code, code_block
+from channels.recent import Recent
 from channels.signal.account import Account
 from channels.signal.client import Json
 from sessions.envelope import well_formed
@@ -22,14 +23,11 @@ class Names:
     """A mention comes without a name, so we use the one under which that person last wrote."""
 
     def __init__(self) -> None:
-        self._names: dict[str, str] = {}
+        self._names: Recent[str, str] = Recent(_REMEMBERED_NAMES)
 
     def learn(self, uuid: str, name: str) -> None:
-        self._names.pop(uuid, None)
         # One word: it lands in somebody else's own text, where it must not read as a directive.
-        self._names[uuid] = "_".join(re.findall(r"\w+", name))[:64]
-        if len(self._names) > _REMEMBERED_NAMES:
-            del self._names[next(iter(self._names))]
+        self._names.put(uuid, "_".join(re.findall(r"\w+", name))[:64])
 
     def handle(self, uuid: str | None) -> str:
         return f"@{self._names.get(uuid or '') or 'someone'}"

@@ -7,6 +7,7 @@ import aiohttp
 from slack_sdk.errors import SlackApiError
 
 from channels.contract import Rejected, SendError, TryLater, Uncertain
+from channels.faults import NEVER_SENT
 
 BOT_TOKEN_FIX = (
     "Copy the Bot User OAuth Token (xoxb-) from the app's OAuth & Permissions page into "
@@ -30,11 +31,6 @@ _NOT_ACTED_ON = (
     "team_added_to_org",
 )
 _PERHAPS_ACTED_ON = ("fatal_error", "internal_error")
-_NEVER_SENT = (
-    aiohttp.ClientConnectorError,
-    aiohttp.ClientHttpProxyError,
-    aiohttp.ConnectionTimeoutError,
-)
 _OUTSIDE = "The bot is not in that conversation; invite it with /invite."
 _ADVICE = {"not_in_channel": _OUTSIDE, "channel_not_found": _OUTSIDE}
 
@@ -65,7 +61,7 @@ def as_send_errors() -> Iterator[None]:
         if isinstance(answer, aiohttp.ClientResponse):  # its body was not the JSON it claimed
             raise http_error(answer.status, answer.headers) from None
         raise _api_error(answer.status_code, answer.headers, answer.data) from None
-    except _NEVER_SENT as error:
+    except NEVER_SENT as error:
         raise TryLater(
             f"Slack cannot be reached ({type(error).__name__}). "
             "Check the network, the proxy and api_url."

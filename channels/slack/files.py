@@ -4,7 +4,8 @@ from urllib.parse import urljoin, urlsplit
 
 import aiohttp
 
-from channels.contract import Rejected, TooLarge
+from channels.contract import Rejected
+from channels.files import check_size, kind_of, read_within
 from channels.slack.api import Api, Json
 from channels.slack.failures import http_error, repeatable
 from sessions.envelope import Attachment, File, well_formed
@@ -14,15 +15,13 @@ LARGEST_UPLOAD = 100_000_000
 
 _SLACK_DOMAINS = (".slack.com", ".slack-gov.com")
 _MOST_REDIRECTS = 3
-_KINDS = {"image": "photo", "audio": "audio", "video": "video"}
 
 
 def attachment_of(file: Json) -> Attachment:
     media_type, size = str(file.get("mimetype") or ""), file.get("size")
-    kind = _KINDS.get(media_type.partition("/")[0], "file")
     gone = file.get("mode") in ("tombstone", "hidden_by_limit")
     return Attachment(
-        kind="voice note" if file.get("subtype") == "slack_audio" else kind,
+        kind="voice note" if file.get("subtype") == "slack_audio" else kind_of(media_type),
         ref="" if gone or file.get("is_external") else str(file["id"]),
         name=well_formed(str(file.get("name") or "")),
         media_type=well_formed(media_type),
@@ -68,8 +67,7 @@ class Files:
 
     async def download(self, file_id: str, limit: int) -> bytes:
         file = (await self._api.read(self._api.client.files_info, file=file_id))["file"]
-        if (file.get("size") or 0) > limit:
-            raise TooLarge(f"The file is over {limit:,} bytes.")
+        check_size(file.get("size"), limit)
         url = file.get("url_private_download") or file.get("url_private") or ""
         with repeatable():
             for _ in range(1 + _MOST_REDIRECTS):
@@ -84,7 +82,7 @@ class Files:
                 ) as answer:
                     if not 300 <= answer.status < 400:
                         _check(answer, file)
-                        return await _content(answer, limit)
+                        return await read_within(limit, answer)
                     url = urljoin(url, answer.headers.get("Location", ""))
         raise Rejected("Slack redirected the download too often.")
 
@@ -99,12 +97,3 @@ def _check(answer: aiohttp.ClientResponse, file: Json) -> None:
         raise Rejected("Slack withheld the file. Check that the app has the scope files:read.")
     if answer.status != 200:
         raise http_error(answer.status, answer.headers)
-
-
-async def _content(answer: aiohttp.ClientResponse, limit: int) -> bytes:
-    content = bytearray()
-    async for chunk in answer.content.iter_any():
-        content += chunk
-        if len(content) > limit:
-            raise TooLarge(f"The file is over {limit:,} bytes.")
-    return bytes(content)

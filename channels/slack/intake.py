@@ -8,11 +8,12 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from channels.contract import Accept, Misconfigured, Rejected, SendError, TryLater
+from channels.faults import MALFORMED
+from channels.recent import Recent
 from channels.slack.failures import BadToken
 from channels.slack.history import time_of
 from channels.slack.missed import Missed
 from channels.slack.reading import Reader
-from channels.slack.recent import Recent
 from channels.slack.status import Concern, Status
 from channels.slack.timing import Timing
 from sessions.envelope import Incoming
@@ -21,7 +22,6 @@ log = logging.getLogger(__name__)
 
 Read = Callable[[], Awaitable[Incoming | None]]
 
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 _LONGEST_SWEEP_WAIT = 600
 _ATTEMPTS = 3
 

@@ -4,9 +4,9 @@ import asyncio
 import time
 
 from channels.contract import SendError
+from channels.recent import Recent
 from channels.slack.api import Api
 from channels.slack.failures import Refused
-from channels.slack.recent import Recent
 from sessions.envelope import well_formed
 
 _KEEP_SECONDS = 86_400

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from channels.slack.recent import Recent
+from channels.recent import Recent
 from sessions.envelope import Address
 
 

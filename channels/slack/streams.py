@@ -1,9 +1,9 @@
 """Slack's native streams. One that cannot go on is stopped, and is then an ordinary message."""
 
 from channels.contract import TryLater
+from channels.recent import Recent
 from channels.slack.api import Api
 from channels.slack.failures import Refused, ignoring
-from channels.slack.recent import Recent
 from channels.slack.rendering import runs_of
 from channels.slack.speakers import Speakers
 from channels.slack.stream_text import stream_text

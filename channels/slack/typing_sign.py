@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from channels.contract import SendError
+from channels.recent import Recent
 from channels.slack.api import Api
 from channels.slack.failures import Refused, ignoring
-from channels.slack.recent import Recent
 from channels.slack.speakers import Speakers
 from sessions.envelope import Address
 

@@ -9,10 +9,10 @@ from channels.contract import (
     Health,
     Host,
     Rejected,
-    TooLarge,
     WebRequest,
     WebResponse,
 )
+from channels.files import check_size
 from channels.telegram.failures import as_download_errors, as_send_errors
 from channels.telegram.groups import Groups
 from channels.telegram.intake import Intake
@@ -113,8 +113,7 @@ class TelegramChannel(Channel):
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         with as_download_errors(limit):
             file = await self._bot.get_file(attachment.ref)
-            if (file.file_size or 0) > limit:
-                raise TooLarge(f"The file is over {limit:,} bytes.")
+            check_size(file.file_size, limit)
             if not file.file_path:
                 raise Rejected("Telegram no longer has the file.")
             return await self._sending.download(file.file_path, limit)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +12,8 @@ from telegram import Bot, User
 from telegram.error import TelegramError
 
 from channels.contract import Accept
+from channels.faults import MALFORMED
+from channels.recent import Recent
 from channels.telegram.entities import Json
 from channels.telegram.groups import Groups
 from channels.telegram.updates import Place, Skipped, read_message, read_press
@@ -22,7 +23,6 @@ log = logging.getLogger(__name__)
 
 UPDATE_KINDS = ("message", "edited_message", "callback_query")
 
-_MALFORMED = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
 _REMEMBERED_MESSAGES = 2000
 _PRESS_ANSWER_SECONDS = 2
 
@@ -37,7 +37,7 @@ class Intake:
         self._bot = bot
         self._groups = groups
         self._me: User | None = None
-        self._contents: OrderedDict[str, tuple[int, int]] = OrderedDict()
+        self._contents: Recent[str, tuple[int, int]] = Recent(_REMEMBERED_MESSAGES)
         """By message: a checksum of what it says, and the update that made it say so."""
         self.storing_since: float | None = None
 
@@ -64,7 +64,7 @@ class Intake:
             return await self._translate(update, me)
         except Skipped as reason:
             log.info("%s: skipped update %d: %s", self._channel, update["update_id"], reason)
-        except _MALFORMED as error:
+        except MALFORMED as error:
             log.warning(
                 "%s: skipped malformed update %d (%r)", self._channel, update["update_id"], error
             )
@@ -74,7 +74,7 @@ class Intake:
         if message := update.get("message"):
             await self._note_migration(message)
             incoming = read_message(message, await self._place(message, me))
-            self._remember(incoming.id, _checksum(incoming), update["update_id"])
+            self._contents.put(incoming.id, (_checksum(incoming), update["update_id"]))
             return incoming
         if message := update.get("edited_message"):
             incoming = read_message(message, await self._place(message, me))
@@ -101,23 +101,18 @@ class Intake:
         """Telegram also reports as edits a moving location, a ticked list and some reactions."""
         editable = incoming.text or any(each.ref for each in incoming.attachments)
         checksum = _checksum(incoming)
-        known, said_by = self._contents.get(incoming.id, (None, None))
+        known, said_by = self._contents.get(incoming.id) or (None, None)
         unchanged = known == checksum and said_by != update_id
         if unchanged or not editable or not message.get("edit_date"):
             raise Skipped("the edit changed no words and no file")
-        self._remember(incoming.id, checksum, update_id)
+        self._contents.put(incoming.id, (checksum, update_id))
         # The date alone would not tell apart two edits in one second.
         edit_id = f"{incoming.id}:edit:{int(message['edit_date'])}:{checksum:x}"
         return replace(incoming, id=edit_id, edited=True, album="", unfinished=False)
 
-    def _remember(self, message_id: str, checksum: int, update_id: int) -> None:
-        self._contents[message_id] = checksum, update_id
-        if len(self._contents) > _REMEMBERED_MESSAGES:
-            self._contents.popitem(last=False)
-
     async def _answer(self, query: Json) -> None:
         """Stop the button's spinner. It fails for a press that waited through downtime."""
-        with suppress(TelegramError, TimeoutError, *_MALFORMED):
+        with suppress(TelegramError, TimeoutError, *MALFORMED):
             async with asyncio.timeout(_PRESS_ANSWER_SECONDS):
                 await self._bot.answer_callback_query(query["id"])
 

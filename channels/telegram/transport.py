@@ -9,7 +9,7 @@ import aiohttp
 import orjson
 from telegram.request import BaseRequest, RequestData
 
-from channels.contract import TooLarge
+from channels.files import read_within
 from channels.telegram.connection import CallFailed, Connector, network_failure
 from channels.telegram.timing import Timing
 from config.network import proxy_for
@@ -101,7 +101,7 @@ class Transport(BaseRequest):
                 self._file_url + quote(path), timeout=timeout, allow_redirects=False
             ) as response:
                 if response.status == 200:
-                    return await _at_most(limit, response)
+                    return await read_within(limit, response)
                 failure = self._refusal(response, await response.content.read(4096))
         except (aiohttp.ClientError, OSError, ValueError) as error:
             failure = network_failure(error)
@@ -151,15 +151,6 @@ def _form(request_data: RequestData) -> aiohttp.FormData:
         stream = io.BytesIO(content) if isinstance(content, bytes) else content
         form.add_field(field, stream, filename=name, content_type=media_type)
     return form
-
-
-async def _at_most(limit: int, response: aiohttp.ClientResponse) -> bytes:
-    content = bytearray()
-    async for chunk in response.content.iter_any():
-        content += chunk
-        if len(content) > limit:
-            raise TooLarge(f"The file is over {limit:,} bytes.")
-    return bytes(content)
 
 
 def decode(payload: bytes) -> dict[str, Any]:
