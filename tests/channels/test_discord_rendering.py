@@ -1,20 +1,17 @@
 import re
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from channels.contract import RESENT_MARK
 from channels.discord.rendering import render
 from channels.markdown import parse
 from channels.markdown.runs import is_blank, text_of
+from tests.fuzzing import seeded
 from tests.standins.discord import read_markup, units, visible_text
 
 GAP = "\u200b"
-
-
-def seeded(examples):
-    return settings(derandomize=True, database=None, deadline=None, max_examples=examples)
 
 
 def shown(markdown):

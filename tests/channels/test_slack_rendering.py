@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from channels.contract import RESENT_MARK
@@ -9,6 +9,7 @@ from channels.slack import blocks
 from channels.slack.rendering import render, runs_of
 from channels.slack.stream_text import stream_text
 from sessions.envelope import Piece
+from tests.fuzzing import seeded
 from tests.standins import slack_markup as markup
 
 
@@ -120,7 +121,7 @@ MARKS = [
 ]
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@seeded(60)
 @given(st.lists(st.sampled_from([*MARKS, *[WORD] * 10]), min_size=10, max_size=50))
 def test_any_reply_fits_is_valid_pings_nobody_and_keeps_its_words(fragments):
     # Each word is one character of its own, so that no cut can halve it.

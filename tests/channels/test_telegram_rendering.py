@@ -1,11 +1,12 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from channels.contract import RESENT_MARK
 from channels.telegram.rendering import render
+from tests.fuzzing import seeded
 from tests.standins.markup import entity_count, utf16_length, visible_text
 
 
@@ -177,7 +178,7 @@ MARKS = [
 ]
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@seeded(200)
 @given(st.lists(st.sampled_from([*MARKS, *[WORD] * 10]), min_size=10, max_size=60))
 def test_any_reply_fits_is_valid_and_keeps_its_words(fragments):
     # Each word is one character of its own, so that no cut can halve it.

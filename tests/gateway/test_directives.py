@@ -2,12 +2,13 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from config.model_settings import THINK_LEVELS
 from config.settings import MAX_DEBOUNCE_MS, MAX_QUEUE_CAP
 from gateway.directives import CHOICES, Parsed, parse
+from tests.fuzzing import seeded
 
 LINES = Path(__file__).with_name("directives.jsonl").read_text(encoding="utf-8").splitlines()
 CASES = [json.loads(line) for line in LINES]
@@ -131,13 +132,13 @@ def test_an_alias_cannot_take_a_directives_name():
 FRAGMENTS = [
     *["/think", "/t", "/v", "/reasoning", "/queue", "/model", "/opus", "/think@mybot", "/"],
     *["high", "extra", "on", "collect", "cap:5", "cap:0", "debounce=2s", "a/b@c", "reset", "word"],
-    *["`", "```", "~~~", ">", ":", "?", "é"],
+    *["`", "```", "~~~", ">", ":", "?", "é", "\0", "\ud83d", ">>>", ".", "@", "2", "İ", "²"],
 ]
-SEPARATORS = ["", " ", " ", " ", "\n", "\r\n", "\xa0", "\t"]
+SEPARATORS = ["", " ", " ", " ", "\n", "\r\n", "\xa0", "\t", "\r", "\u2028"]
 messages = st.lists(
     st.tuples(st.sampled_from(FRAGMENTS), st.sampled_from(SEPARATORS)).map("".join), max_size=8
 ).map("".join)
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=300)
+quick = seeded(300)
 
 
 @quick

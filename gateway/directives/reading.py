@@ -1,4 +1,4 @@
-"""Finds `/model`, `/think` and the other directives in a message.
+"""Finds the directives in a message.
 
 A message is read in one of two ways. If it holds nothing but directives, a missing argument asks
 for the current value and a bad one is reported. Amid prose only a directive with a valid argument
@@ -8,23 +8,26 @@ counts, so paths, command-line flags and talk about directives reach the model u
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import get_args
 
-from config.model_settings import THINK_LEVELS
-from config.settings import MAX_DEBOUNCE_MS, MAX_QUEUE_CAP, QueueMode
+from gateway.directives.own_words import own_words
+from gateway.directives.vocabulary import (
+    KINDS,
+    LEVELS,
+    NUMBERED_LEVELS,
+    QUEUE_MODES,
+    Values,
+    queue_option,
+)
 
-Values = dict[str, str | int]
-
-CHOICES: dict[str, str] = {
-    "think": f"{', '.join(THINK_LEVELS)} or default",
-    "verbose": "off, on or full",
-    "reasoning": "off, on or stream",
-    "queue": (
-        f"{', '.join(get_args(QueueMode))}, debounce:DURATION (up to {MAX_DEBOUNCE_MS // 1000}s), "
-        f"cap:N (1 to {MAX_QUEUE_CAP}), drop:old, drop:new or reset"
-    ),
-    "model": "an alias, provider/id, a number from the list, or default",
-}
+# Possessive quantifiers (`*+`, `++`) never backtrack, which keeps hostile input linear.
+_NAME = re.compile(r"(?<!\S)/(?P<name>[\w.-]++)(?:@(?P<bot>\w++))?(?:\s*+:|(?!\S))")
+_WORD = re.compile(r"\s*+((?i:extra[ \xa0]high\b)\S*+|[^\s/]\S*+)")
+_QUEUE_OPTION = re.compile(r"(debounce|cap|drop)[:=](.*)")
+_MODEL = re.compile(r"[\w.:@/-]++(?<![@/])")
+_PROVIDER_AND_ID = re.compile(r"[\w.-]++/[^/]")
+# A date or a quantisation tag after `@` is part of the model's id.
+_PROFILE_MARK = re.compile(r"@(?!(?:\d{8}|i?q\d\w*+|\d++bit|b?fp?\d++)(?:@|$))", re.IGNORECASE)
+_PUNCTUATION = ".,;:!?"
 
 
 @dataclass(frozen=True)
@@ -43,50 +46,6 @@ class Parsed:
         return bool(self.values) and not self.rest
 
 
-def _spellings(**synonyms: str) -> dict[str, str]:
-    """Maps each keyword, and each of its space-separated synonyms, to that keyword."""
-    return {word: name for name, others in synonyms.items() for word in (name, *others.split())}
-
-
-_KINDS = _spellings(think="thinking t", verbose="v", reasoning="reason", queue="", model="")
-_LEVELS = {
-    "think": _spellings(
-        off="none no false 0",
-        minimal="min",
-        low="on yes true 1",
-        medium="med mid",
-        high="highest ultrathink",
-        xhigh="extra-high x-high",
-        max="",
-        default="inherit clear reset unpin",
-    ),
-    "verbose": _spellings(off="no false 0", on="yes true 1", full="all"),
-    "reasoning": _spellings(off="hide no false 0", on="show yes true 1", stream="live"),
-}
-NUMBERED_LEVELS = ("off", "low", "medium", "high", "xhigh", "max")
-"""From 0, since `/think 0` and `/think 1` also mean off and on."""
-_QUEUE_MODES = _spellings(steer="", followup="follow-up", collect="", interrupt="")
-_DROP_POLICIES = _spellings(old="oldest", new="newest")
-_MILLISECONDS = {"": 1, "ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
-
-# Possessive quantifiers (`*+`, `++`) never backtrack, which keeps hostile input linear.
-_NAME = re.compile(r"(?<!\S)/(?P<name>[\w.-]++)(?:@(?P<bot>\w++))?(?:\s*+:|(?!\S))")
-_WORD = re.compile(r"\s*+((?i:extra[ \xa0]high\b)\S*+|[^\s/]\S*+)")
-_FENCED = re.compile(
-    r"^[ \t]*+(`{3,}+(?![^\n`]*+`)|~{3,}+).*?(?:^[ \t]*+\1[`~]*+[ \t\r]*+$|\Z)",
-    re.MULTILINE | re.DOTALL,
-)
-_QUOTED = re.compile(r"^[ \t]*+>(?:>>(?s:.*)|.*)", re.MULTILINE)
-"""`>` quotes its line, and `>>>` the rest of the message."""
-_QUEUE_OPTION = re.compile(r"(debounce|cap|drop)[:=](.*)")
-_DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(ms|[smhd]|)")
-_MODEL = re.compile(r"[\w.:@/-]++(?<![@/])")
-_PROVIDER_AND_ID = re.compile(r"[\w.-]++/[^/]")
-# A date or a quantisation tag after `@` is part of the model's id.
-_PROFILE_MARK = re.compile(r"@(?!(?:\d{8}|i?q\d\w*+|\d++bit|b?fp?\d++)(?:@|$))", re.IGNORECASE)
-_PUNCTUATION = ".,;:!?"
-
-
 def parse(text: str, *, bot_name: str = "", aliases: Collection[str] = ()) -> Parsed:
     """Take the first directive of each kind out of `text`. `aliases` are in lower case."""
     names = list(_names(text, bot_name, aliases)) if "/" in text else []
@@ -98,37 +57,14 @@ def parse(text: str, *, bot_name: str = "", aliases: Collection[str] = ()) -> Pa
     return Parsed(parsed.values, "", parsed.show, parsed.invalid)
 
 
-def levels_of(directive: str) -> tuple[str, ...]:
-    """The words that `/think`, `/verbose`, `/reasoning` or `/queue` usually takes."""
-    return tuple(dict.fromkeys(_LEVELS.get(directive, _QUEUE_MODES).values()))
-
-
 def _names(text: str, bot_name: str, aliases: Collection[str]) -> Iterator[re.Match[str]]:
     """Each `/name` in the sender's own words that is a directive or an alias for this bot."""
     first = len(text) - len(text.lstrip())
-    for match in _NAME.finditer(_own_words(text)):
+    for match in _NAME.finditer(own_words(text)):
         name, bot = match["name"].lower(), match["bot"]
         for_us = not bot or (match.start() == first and bot.lower() == bot_name.lower())
-        if for_us and (name in _KINDS or name in aliases):
+        if for_us and (name in KINDS or name in aliases):
             yield match
-
-
-def _own_words(text: str) -> str:
-    """A copy of the same length, with fences, quotes and code spans blotted out."""
-    for block in (_FENCED, _QUOTED):
-        text = block.sub(lambda found: "\0" * len(found[0]), text)
-    runs = list(re.finditer("`+", text))
-    last_of_its_length = {run[0]: run for run in runs}
-    pieces: list[str] = []
-    copied = 0
-    opener = None
-    for run in runs:
-        if opener is None:
-            opener = None if run is last_of_its_length[run[0]] else run
-        elif run[0] == opener[0]:
-            pieces += text[copied : opener.start()], "\0" * (run.end() - opener.start())
-            copied, opener = run.end(), None
-    return "".join(pieces) + text[copied:]
 
 
 @dataclass(frozen=True)
@@ -151,7 +87,7 @@ class _Reader:
         taken: dict[str, _Argument] = {}
         spans = []
         for name in names:
-            kind = _KINDS.get(name["name"].lower(), "model")
+            kind = KINDS.get(name["name"].lower(), "model")
             if kind in taken:
                 continue
             argument = self._argument(kind, name)
@@ -169,7 +105,7 @@ class _Reader:
         )
 
     def _argument(self, kind: str, name: re.Match[str]) -> _Argument:
-        if name["name"].lower() not in _KINDS:
+        if name["name"].lower() not in KINDS:
             return _Argument(name.end(), {"model": name["name"]})
         if kind == "queue":
             return self._queue(name.end())
@@ -178,7 +114,7 @@ class _Reader:
             return _Argument(end)
         if kind == "model":
             return self._model(word, end)
-        level = _LEVELS[kind].get("-".join(word.lower().split()))
+        level = LEVELS[kind].get("-".join(word.lower().split()))
         if kind == "think" and self.alone and level is None:
             level = {str(number): name for number, name in enumerate(NUMBERED_LEVELS)}.get(word)
         # As in `shutdown /t 0`.
@@ -217,12 +153,12 @@ class _Reader:
         refused = ""
         while word:
             if option := _QUEUE_OPTION.fullmatch(word.lower()):
-                setting = _queue_option(option[1], option[2])
+                setting = queue_option(option[1], option[2])
                 values |= setting
                 if not setting:
                     refused = refused or option[2] or word
-            elif word.lower() in _QUEUE_MODES and "queue_mode" not in values:
-                values["queue_mode"] = _QUEUE_MODES[word.lower()]
+            elif word.lower() in QUEUE_MODES and "queue_mode" not in values:
+                values["queue_mode"] = QUEUE_MODES[word.lower()]
             elif values or refused:
                 break
             else:
@@ -230,19 +166,6 @@ class _Reader:
             position = end
             word, end = self._word(position)
         return _Argument(position, {} if refused else values, refused)
-
-
-def _queue_option(name: str, value: str) -> Values:
-    """The setting that an option gives; nothing if its value is not allowed."""
-    if name == "drop" and value in _DROP_POLICIES:
-        return {"queue_drop": _DROP_POLICIES[value]}
-    if name == "cap" and re.fullmatch("[0-9]{1,9}", value) and 0 < int(value) <= MAX_QUEUE_CAP:
-        return {"queue_cap": int(value)}
-    if name == "debounce" and (duration := _DURATION.fullmatch(value)):
-        milliseconds = round(float(duration[1]) * _MILLISECONDS[duration[2]])
-        if milliseconds <= MAX_DEBOUNCE_MS:
-            return {"queue_debounce_ms": milliseconds}
-    return {}
 
 
 def _cut(text: str, start: int, end: int) -> str:
