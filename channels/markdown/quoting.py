@@ -1,7 +1,6 @@
 """Writing Markdown that holds any text as data."""
 
 import re
-from itertools import groupby
 
 
 def code(text: str, *, longer_than: int = 0) -> str:
@@ -26,9 +25,7 @@ def code_block(text: str, language: str = "") -> str:
 
 
 def longest_backtick_run(text: str) -> int:
-    if "`" not in text:
-        return 0
-    return max(len(list(run)) for character, run in groupby(text) if character == "`")
+    return max(map(len, re.findall("`+", text)), default=0)
 
 
 def plain(text: str) -> str:

@@ -8,6 +8,7 @@ from markdown_it.token import Token
 from channels.markdown.dialect import tokens
 from channels.markdown.inline import inline_runs
 from channels.markdown.runs import BOLD, CODE, ITALIC, STRIKE, Run
+from sessions.envelope import well_formed
 
 _TAGS = {BOLD: "strong", ITALIC: "em", STRIKE: "s", CODE: "code"}
 
@@ -23,7 +24,7 @@ def tree(markdown: str) -> list[Element | str]:
     """Images become links, and only web addresses are linked."""
     open_elements = [Element("")]
     flush_right: set[int] = set()
-    for token in tokens(markdown):
+    for token in tokens(well_formed(markdown)):
         parent = open_elements[-1]
         if token.hidden:  # The paragraphs of a tight list.
             continue

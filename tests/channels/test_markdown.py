@@ -1,12 +1,15 @@
+import orjson
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from channels.markdown import Limits, code, code_block, parse, settled_length, split
 from channels.markdown.dialect import block_tokens
 from channels.markdown.runs import CODE, Mark, Run, text_of
+from channels.markdown.tree import Element, tree
+from tests.fuzzing import seeded
 
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+quick = seeded(150)
 
 
 @quick
@@ -101,3 +104,33 @@ def test_a_measured_message_is_filled_and_ends_between_characters():
     family = "👨\u200d👩\u200d👧"
     messages = split(parse(family * 5), Limits(50, 100, utf8_size))
     assert list(map(text_of, messages)) == [family * 2, family * 2, family]
+
+
+WORD = None
+MARKS = [
+    *FRAGMENTS,
+    *["*", "**", "~~", "`", "\n-|-:\n", "[", "![", "]", "](", ")", "](https://a.test/b)", "<"],
+    *["](javascript:a)", "<script>", "&#0;", "\\", "\0", "\ud83d", "\t", "> " * 12, "- " * 7],
+]
+TAGS = {
+    *("p", "blockquote", "ul", "ol", "li", "hr", "pre", "table", "tr", "th", "td"),
+    *("h1", "h2", "h3", "h4", "h5", "h6", "strong", "em", "s", "code", "a"),
+}
+
+
+def checked_text(node):
+    if not isinstance(node, Element):
+        return node
+    assert node.tag in TAGS and node.attributes.keys() <= {"href", "start", "align"}
+    assert node.attributes.get("href", "http").startswith("http")
+    return node.attributes.get("href", "") + "".join(map(checked_text, node.children))
+
+
+@quick
+@given(st.lists(st.sampled_from([*MARKS, *[WORD] * 10]), min_size=5, max_size=40))
+def test_any_reply_becomes_a_tree_of_harmless_elements_with_all_its_words(fragments):
+    # Each word is one character of its own, so that none can stand in for another.
+    words = [fragment or chr(0x4E00 + n) for n, fragment in enumerate(fragments)]
+    nodes = tree("".join(words))
+    assert set(words) - set(MARKS) <= set("".join(map(checked_text, nodes)))
+    assert orjson.dumps(nodes)
