@@ -11,6 +11,10 @@ from typing import Any
 
 from dotenv.parser import parse_stream
 
+from config.nesting import DEEPEST, is_too_deep
+
+LONGEST_FILE = 1_000_000
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -25,13 +29,20 @@ Variables = dict[str, Variable]
 
 def read_config(path: Path, faults: list[str], *, required: bool) -> dict[str, Any]:
     text = _read_text(path, faults, required=required)
+    too_deep = f"{path}: nested more than {DEEPEST} deep. Make it flatter."
     try:
-        return tomllib.loads(text)
+        if not is_too_deep(data := tomllib.loads(text)):
+            return data
+        faults.append(too_deep)
     except tomllib.TOMLDecodeError as error:
         last_line = len(text.splitlines())
         reason = str(error).replace("end of document", f"line {last_line}, the end of the file")
         faults.append(f"{path}: not valid TOML: {reason}.{_look_alike_advice(text, reason)}")
-        return {}
+    except RecursionError:
+        faults.append(too_deep)
+    except ValueError:
+        faults.append(f"{path}: a number has too many digits. Put it in quotes.")
+    return {}
 
 
 def _look_alike_advice(text: str, reason: str) -> str:
@@ -98,7 +109,10 @@ def _unquoted(value: str) -> str:
 
 def _read_text(path: Path, faults: list[str], *, required: bool) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            if len(text := file.read(LONGEST_FILE + 1)) <= LONGEST_FILE:
+                return text
+        faults.append(f"{path}: over {LONGEST_FILE:,} characters. Shorten it, or correct the path.")
     except FileNotFoundError:
         if required:
             faults.append(f"{path}: no such file. Create it, or correct the path.")

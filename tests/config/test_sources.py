@@ -207,6 +207,20 @@ def test_a_file_in_another_encoding_gives_the_fix(home, refusal):
     assert "Save it again with the encoding UTF-8" in refusal()
 
 
+@pytest.mark.parametrize(
+    ("config", "reason"),
+    [
+        ("#" * 1_000_001, "over 1,000,000 characters"),
+        ("a = " + "[" * 5000, "nested more than 64 deep"),
+        ("a." * 64 + "a = 1", "nested more than 64 deep"),
+        ("a = " + "9" * 5000, "too many digits"),
+    ],
+    ids=["size", "lists", "tables", "digits"],
+)
+def test_an_outsize_config_is_refused_with_the_reason(refusal, config, reason):
+    assert reason in refusal(config)
+
+
 def test_an_unreadable_config_gives_the_fix(home):
     home.config.mkdir()
 
