@@ -1,21 +1,17 @@
 """Checks the tool calls in a model's answer before they are stored."""
 
-import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import orjson
 
 from agents import prompts
 from agents.providers.contract import Completion
-from agents.tools.tool import PORTABLE_NAME
+from config.nesting import DEEPEST, is_too_deep
 from sessions.messages import AssistantMessage, Entry, Part, ToolCall, ToolResult, UserMessage
+from sessions.soundness import PORTABLE_ID, PORTABLE_NAME
 from sessions.transcript import Transcript
-
-PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
-DEEPEST = 64
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ def fault_in(arguments: str) -> str | None:
         return prompts.MALFORMED_CALL
     if not isinstance(value, dict):
         return prompts.MALFORMED_CALL
-    return prompts.DEEP_CALL.format(most=DEEPEST) if _is_too_deep(value) else None
+    return prompts.DEEP_CALL.format(most=DEEPEST) if is_too_deep(value) else None
 
 
 def unanswered(entries: Sequence[Entry]) -> list[ToolCall]:
@@ -74,13 +70,3 @@ def unanswered(entries: Sequence[Entry]) -> list[ToolCall]:
 
 def _new_id() -> str:
     return f"call_{uuid.uuid4().hex[:24]}"
-
-
-def _is_too_deep(value: dict[str, Any]) -> bool:
-    level: list[dict[str, Any] | list[Any]] = [value]
-    for _ in range(DEEPEST):
-        containers = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [item for items in containers for item in items if isinstance(item, dict | list)]
-        if not level:
-            return False
-    return True

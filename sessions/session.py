@@ -135,7 +135,9 @@ class Session:
         self._on_write(self)
 
     def _adopt(self, contents: Contents) -> None:
-        self.header = contents.header or self.header
+        # A damaged header must not turn this into another session.
+        if (stored := contents.header) and (stored.id, stored.key) == (self._file.id, self.key):
+            self.header = stored
         self.transcript = Transcript(contents.entries)
         self.damaged_lines = contents.damaged_lines
         self._loaded = True

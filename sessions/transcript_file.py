@@ -14,7 +14,8 @@ from pydantic import Field, TypeAdapter
 
 from config.errors import SetupError
 from sessions.files import keep_damaged, replace_durably, sync_folder
-from sessions.messages import Entry
+from sessions.messages import AssistantMessage, Entry
+from sessions.soundness import is_sound
 
 VERSION = 1
 SUFFIX = ".jsonl"
@@ -46,6 +47,16 @@ class Contents:
     header: Header | None = None
     entries: list[Entry] = field(default_factory=list)
     damaged_lines: list[int] = field(default_factory=list)
+    _call_ids: set[str] = field(default_factory=set)
+
+    def take(self, entry: Entry) -> bool:
+        """Unless it is damaged. Providers refuse a call's id the second time."""
+        ids = [call.id for call in entry.calls] if isinstance(entry, AssistantMessage) else []
+        if not is_sound(entry) or len(set(ids) - self._call_ids) < len(ids):
+            return False
+        self._call_ids.update(ids)
+        self.entries.append(entry)
+        return True
 
 
 @dataclass
@@ -59,6 +70,7 @@ class Stretch:
 
 class TranscriptFile:
     def __init__(self, folder: Path, session_id: str) -> None:
+        self.id = session_id
         self.path = folder / f"{session_id}{SUFFIX}"
         self._seen: tuple[int, int] | None = None
 
@@ -183,8 +195,7 @@ class TranscriptFile:
         try:
             value = orjson.loads(line.removeprefix(b"\xef\xbb\xbf"))
             if not isinstance(value, dict) or value.get("type") != "session":
-                contents.entries.append(_ENTRY.validate_python(value))
-                return True
+                return contents.take(_ENTRY.validate_python(value))
             if isinstance(version := value.get("version"), int) and version > VERSION:
                 raise SetupError(
                     f"{self.path} was written by a newer Tidegate. Upgrade to open it."

@@ -45,6 +45,8 @@ THINKING = _any_of(
 OLD_THINKING = _any_of(
     r"signature|encrypted[ _]content|reasoning_(content|details)|thinking`? block",
     r"redacted_thinking|item .{0,80}of type 'reasoning'|required 'reasoning' item",
+    # The fields that are sent back from a signature.
+    r"extra_content|unknown parameter: 'input\[\d+\]\.|invalid 'input\[\d+\]\.id'",
 )
 REASONING_MISSING = _any_of(
     r"missing.{0,40}reasoning_content|reasoning_content.{0,60}(missing|required|must be passed)"

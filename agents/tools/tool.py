@@ -1,7 +1,6 @@
 """A tool is a typed function: its signature is its schema, its docstring addresses the model."""
 
 import inspect
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
@@ -14,8 +13,7 @@ from agents.tools.errors import ToolError
 from config.agent_settings import AgentSettings
 from config.values import Role
 from sessions.messages import ToolSpec
-
-PORTABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+from sessions.soundness import PORTABLE_NAME
 
 ToolFunction = Callable[..., Awaitable[str]]
 Reads = Literal["nothing", "workspace", "outside"]

@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 import orjson
 
 from agents import prompts
-from agents.calls import PORTABLE_ID, fault_in
-from agents.tools.tool import PORTABLE_NAME
+from agents.calls import fault_in
 from gateway.importing.speakers import said_in, text_of
 from gateway.importing.tree import Node
 from sessions.messages import (
@@ -24,8 +23,8 @@ from sessions.messages import (
     ToolResult,
     UserMessage,
 )
+from sessions.soundness import IMAGE_TYPES, PORTABLE_ID, PORTABLE_NAME
 
-IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 LARGEST_IMAGE = 5_000_000
 LOST_IMAGE = "(an image that was not imported)"
 

@@ -1,12 +1,14 @@
 """A conversation's way through the model APIs, and what each wants back of its own."""
 
 import json
+import random
 import re
 from io import BytesIO
 
 import pytest
 from PIL import Image
 
+from tests.fuzzing import damaged, seeds
 from tests.harness import OWNER
 from tests.standins.anthropic import CLAUDE, sign
 from tests.standins.google import GEMINI, Google
@@ -202,3 +204,62 @@ async def test_every_api_takes_the_history_that_an_approval_leaves(world, server
         world.say(request)
         await world.settled()
         assert world.shows()[-1] == "Paid." and statuses(server) == [200, 200]
+
+
+ODD = (None, True, -1, 0, 10**15, 1e300, "", " ", "{", "[]", "a b", "\0", "\ud800", [], {})
+EDITS = {
+    CHAT: [
+        (b'direct:1001"', b'direct:1002"'),
+        (b'"queue_cap":5', b'"queue_cap":"5"'),
+        (b'"signature":"","type":"call"', b'"signature":"a","type":"call"'),
+    ],
+    RESPONSES: [(b"fc_", b"fd_"), (b'\\"summary', b'\\"sumnary')],
+    ANTHROPIC: [(b'"arguments":"{}"', b'"arguments":"{|"')],
+    GOOGLE: [(b'"kept": 3', b'"kept": -3'), (b'"kept": 7', b'"kept": -7')],
+}
+"""Each leaves every line valid JSON."""
+
+
+def spoilt(lines, chance):
+    """With odd values, lines that are doubled, lost or out of place, and flipped bits."""
+    lines = [json.dumps(damaged(json.loads(line), chance, 0.02, ODD)).encode() for line in lines]
+    for _ in range(chance.randrange(3)):
+        lines.insert(chance.randrange(len(lines)), chance.choice(lines))
+        del lines[chance.randrange(len(lines))]
+    content = bytearray(b"\n".join(lines))
+    for _ in range(chance.randrange(12)):
+        content[chance.randrange(len(content))] ^= 1 << chance.randrange(8)
+    # A later version's transcript is refused on purpose.
+    return re.sub(rb'"version": ?[0-9]+', b'"version":1', content)
+
+
+@pytest.mark.parametrize("ref", [CHAT, RESPONSES, ANTHROPIC, GOOGLE])
+async def test_a_conversation_goes_on_whatever_befell_its_transcript(world, servers, ref):
+    await world.start(models={"default": ref}, queue={"messages_per_minute": 0})
+    await world.ask("/think low /queue collect cap:5 debounce:0 drop:old")
+    for _ in range(2):
+        servers[ref].script += tool_turn("Let me see.")
+        await world.ask("What is there?")
+    await world.settled()
+    (path,) = world.transcripts()
+    header, *lines = path.read_bytes().splitlines()
+    image = {"media_type": "image/gif", "data": "R0lGODlh"}
+    more = [
+        {"type": "user", "text": "Look.", "id": "picture", "images": [image]},
+        {"type": "compaction", "summary": "Files.", "kept": 7},
+        {"type": "fragment", "text": "It is", "turn": "earlier"},
+        {"type": "trim", "kept": 3, "turn": "earlier"},
+    ]
+    lines = [header, *lines, *(json.dumps(entry).encode() for entry in more)]
+
+    whole = b"\n".join(lines)
+    edited = [whole.replace(old, new) for old, new in EDITS[ref]]
+    assert whole not in edited
+    fuzzed = (spoilt(lines, random.Random(seed)) for seed in seeds(4))
+    for seed, content in enumerate([*edited, *fuzzed]):
+        path.write_bytes(content)
+        assert "Verbose" in await world.ask("/verbose off"), seed  # This has the file read again.
+        assert (await world.ask(f"mk{seed:06}")).endswith(f"echo mk{seed:06}"), seed
+        await world.settled()
+        assert world.transcripts() == [path], seed
+        assert world.gateway.storage.sessions.stored_keys() == [json.loads(header)["key"]], seed

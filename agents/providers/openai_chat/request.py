@@ -138,7 +138,7 @@ def _reasoning(message: AssistantMessage, request: Request) -> Json:
     """Some servers refuse a tool loop without these fields, and others refuse the fields."""
     thoughts = {part.form: part for part in message.parts if isinstance(part, Thinking)}
     fields: Json = {}
-    if details := thoughts.get(REASONING_DETAILS):
+    if (details := thoughts.get(REASONING_DETAILS)) and details.signature.startswith("["):
         fields[REASONING_DETAILS] = orjson.loads(details.signature)
     if message.calls and (content := thoughts.get(REASONING_CONTENT)):
         fields[REASONING_CONTENT] = content.text
