@@ -1,5 +1,6 @@
 """OpenClaw's agents, and which messages go to each."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,7 +40,8 @@ def read_agents(old: Installation) -> list[Agent]:
             written = common or "workspace"
         elif not written:
             nested = source.locate(f"{common}/{name}")
-            written = str(nested) if common and nested.is_dir() else f"workspace-{name}"
+            is_there = common and os.path.isdir(nested)  # noqa: PTH112 (Path.is_dir may raise)
+            written = str(nested) if is_there else f"workspace-{name}"
         agents.append(Agent(name, node, source.locate(written)))
     return agents
 

@@ -77,7 +77,7 @@ class Conversations:
             except Unfit as reason:
                 self.source.report.leave(f"what {sender} said in {stored.key}", reason)
                 continue
-            yield own, [seen_by({sender}, part) for part in parts], Node(None)
+            yield own, [seen_by(sender, part) for part in parts], Node(None)
 
     def _reach(self, agent: str, said: Said) -> Reach:
         known = [each for each in self.audience.of(agent) if each.sender == said.sender]

@@ -107,10 +107,11 @@ class _Variables:
     def _name(self, secret: str, key: tuple[str, ...]) -> str:
         # No conventional name, which alone would bring back a channel or provider once removed.
         stem = re.sub(r"[^A-Z0-9]+", "_", "_".join(("imported", *key[1:])).upper())
-        name, number = stem.replace("API_KEYS", "KEY"), 1
+        name = stem = stem.replace("API_KEYS", "KEY")
+        number = 1
         while self._values.get(name, secret) != secret:
             number += 1
-            name = f"{stem.replace('API_KEYS', 'KEY')}_{number}"
+            name = f"{stem}_{number}"
         if name not in self._values:
             self._values[name] = secret
             self.text = with_variable(self.text, name, secret)

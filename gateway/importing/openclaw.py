@@ -9,8 +9,9 @@ from config.errors import SetupError
 from config.home import Home
 from config.loading import load
 from config.secrets import Secrets
+from gateway.importing.config_file import read_installation
 from gateway.importing.conversations import Conversations
-from gateway.importing.installation import Installation, read_installation
+from gateway.importing.installation import Installation
 from gateway.importing.jobs import Schedules
 from gateway.importing.ledger import Ledger
 from gateway.importing.merging import Merger

@@ -8,6 +8,7 @@ from gateway.importing.agents import Agent, Binding, read_agents, read_bindings
 from gateway.importing.channels import Account, Accounts, read_accounts
 from gateway.importing.draft import Addition
 from gateway.importing.installation import Installation
+from gateway.importing.merging import KEPT
 from gateway.importing.models import THINKING, Models
 from gateway.importing.people import people_additions
 from gateway.importing.providers import read_providers
@@ -90,7 +91,7 @@ def _channel(old: Installation, account: Account, existing: Settings) -> Iterato
     if account.name in existing.channels:
         # It is the same bot, and its owner has already said how it connects and treats strangers.
         if existing.channels[account.name].dm_policy != table["dm_policy"]:
-            old.report.leave(f"channels.{account.name}.dm_policy", "Tidegate's own value stays")
+            old.report.leave(f"channels.{account.name}.dm_policy", KEPT)
         table = {}
     yield Addition(key, table)
     yield from (Addition((*key, name), value) for name, value in access.items())

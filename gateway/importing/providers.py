@@ -7,7 +7,7 @@ from typing import Any
 
 from config.providers import PRESETS
 from gateway.importing.installation import Installation, Secret
-from gateway.importing.source import STATE_DATABASE
+from gateway.importing.source import AGENT_DATABASE, STATE_DATABASE
 from gateway.importing.tree import Node, filled
 
 APIS = {
@@ -18,7 +18,6 @@ APIS = {
     "ollama": "openai-chat",
 }
 RENAMED = {"google": "gemini", "x-ai": "xai"}
-AGENT_DATABASE = "agent/openclaw-agent.sqlite"
 
 
 def provider_name(theirs: str) -> str:

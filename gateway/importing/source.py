@@ -13,6 +13,7 @@ from sessions.foreign import ForeignDatabase, copy_of
 STATE_FOLDERS = (".openclaw", ".clawdbot", ".moltbot")
 LARGEST_FILE = 20_000_000
 STATE_DATABASE = "state/openclaw.sqlite"
+AGENT_DATABASE = "agent/openclaw-agent.sqlite"
 
 
 @dataclass

@@ -67,7 +67,7 @@ def speakers(branch: list[Node]) -> dict[str, Said]:
     return {each.sender: each for each in said}
 
 
-def seen_by(senders: set[str], chapter: list[Node]) -> list[Node]:
+def seen_by(sender: str, chapter: list[Node]) -> list[Node]:
     """Only what they wrote, and the answers that they were sent.
 
     Tool results, summaries and whatever the model said on the way can hold other people's matters.
@@ -76,12 +76,12 @@ def seen_by(senders: set[str], chapter: list[Node]) -> list[Node]:
     for entry in chapter:
         message, role = entry["message"], _role(entry)
         if role == "user":
-            asking.add(sender := said_in(message).sender)
-            if sender in senders:
+            asking.add(speaker := said_in(message).sender)
+            if speaker == sender:
                 seen.append(entry)
         elif role == "assistant" and message["model"].text != "delivery-mirror":
             if not any(block["type"].text == "toolCall" for block in message["content"].each()):
-                if asking and asking <= senders:
+                if asking == {sender}:
                     seen.append(entry)
                 asking = set()
         elif entry is GAP:

@@ -1,16 +1,17 @@
 """Finds conversations in OpenClaw's two kinds of store: SQLite, and JSONL files with an index."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-from gateway.importing.providers import AGENT_DATABASE
 from gateway.importing.report import Unfit
-from gateway.importing.source import Source
+from gateway.importing.source import AGENT_DATABASE, Source
 from gateway.importing.tree import Node, parse_json
 
 LARGEST_TRANSCRIPT = 500_000_000
+MOST_EVENTS = 200_000
 LARGEST_EVENT = 16_000_000
 KINDS = {
     *("session", "message", "compaction", "reset", "branch_summary", "custom_message", "leaf"),
@@ -93,14 +94,18 @@ def _in_files(source: Source, folder: Path, migrated: set[str]) -> Iterator[Stor
 
 
 def _read_file(source: Source, path: Path, key: str) -> list[Node]:
-    lines = source.read(path, LARGEST_TRANSCRIPT).splitlines()
+    lines = io.BytesIO(source.read(path, LARGEST_TRANSCRIPT))
     return _events(source, key, (line for line in lines if line.strip()))
 
 
 def _events(source: Source, key: str, contents: Iterable[object]) -> list[Node]:
     """A damaged one stays as a blank, since somebody else may have begun to speak in it."""
-    events = []
+    events, size = list[Node](), 0
     for content in contents:
+        size += len(content) if isinstance(content, str | bytes) else 0
+        if len(events) == MOST_EVENTS or size > LARGEST_TRANSCRIPT:
+            most = f"{MOST_EVENTS:,} entries or {LARGEST_TRANSCRIPT // 1_000_000} MB"
+            raise Unfit(f"it has over {most}")
         try:
             value = parse_json(content)
         except Unfit:

@@ -16,13 +16,20 @@ from gateway.importing.people import NOBODY, Audience
 from gateway.importing.report import Unfit
 from gateway.importing.source import STATE_DATABASE, Source
 from gateway.schedules.heartbeat import CHECKLIST
+from sessions.envelope import well_formed
 from sessions.files import replace_durably
 
-PERSONA = {"SOUL.md": ("SOUL.md", "IDENTITY.md"), "AGENTS.md": ("AGENTS.md",)}
+PERSONA = {
+    "SOUL.md": ("SOUL.md", "IDENTITY.md"),
+    "AGENTS.md": ("AGENTS.md",),
+    CHECKLIST: (CHECKLIST,),
+}
 PRIVATE = ("MEMORY.md", "memory.md", "USER.md", "TOOLS.md")
 """Anybody can get the agent to repeat its persona, so these become one person's notes."""
 HANDLED = {"SOUL.md", "IDENTITY.md", "AGENTS.md", CHECKLIST, *PRIVATE, "memory", "skills"}
 DEEPEST_NOTE = 3
+LONGEST_NOTE_NAME = 160
+"""In bytes. A file system takes 255, and the agent's name may be added."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,7 @@ class Workspaces:
 
     def _persona(self, agent: Agent, present: set[str]) -> None:
         folder = self.home.agent(agent.name)
-        for ours, theirs in (*PERSONA.items(), (CHECKLIST, (CHECKLIST,))):
+        for ours, theirs in PERSONA.items():
             texts = [self._own_text(agent.workspace / name) for name in theirs if name in present]
             if ours == CHECKLIST:
                 texts = self._stored_checklists(agent) or texts
@@ -83,7 +90,10 @@ class Workspaces:
                 continue
             name = "-".join(path.relative_to(agent.workspace).parts).removeprefix("memory-")
             item = f"{agent.name}'s memory {name}"
-            if keeper:
+            if len(os.fsencode(name)) > LONGEST_NOTE_NAME or name != well_formed(name):
+                reason = "its name is too long, or not UTF-8. Rename it, and import again"
+                self.source.report.leave(self.source.name(path), reason)
+            elif keeper:
                 person = self.audience.name_of(keeper.sender)
                 target = self.home.memory(person) / name
                 beside = target.with_suffix(f".openclaw-{agent.name}.md")

@@ -20,6 +20,7 @@ from sessions.lock import lock_home
 from sessions.messages import AssistantMessage, ToolResult
 from sessions.storage import open_storage
 from sessions.transcript import Transcript
+from tests.fuzzing import damaged, seeds
 from tests.gateway.importing.sources import (
     GROUP,
     KEY,
@@ -207,24 +208,20 @@ async def test_jobs_keep_their_times_and_chats_or_say_why_not(world, old, start)
     assert "Tea is ready." in (await world.replies(1))[0]
 
 
-ODD = (None, True, -1, 1e400, 10**30, "", "*", "\ud800\0", "${UNSET}", "../..", [], [[]], {"a": {}})
-
-
-def damaged(value, chance, rate):
-    if chance.random() < rate:
-        return chance.choice(ODD)
-    if isinstance(value, dict):
-        return {key: damaged(item, chance, rate) for key, item in value.items()}
-    return [damaged(item, chance, rate) for item in value] if isinstance(value, list) else value
+ODD = (
+    *(None, True, -1, 0, 0.5, 1e400, float("nan"), 10**13, 10**30, [], [[]], {"a": {}}),
+    *("", " ", "*", "\ud800\0", "${UNSET}", "../..", "~nobody/", 'a\n"b', "x" * 300, "http://["),
+    *({"\ud800\0": {"\n": 1}}, {"": {}}, {"x" * 300: {}}),
+)
 
 
 def test_any_damage_to_a_transcript_leaves_every_call_with_its_result():
-    for seed in range(100):
+    for seed in seeds(100):
         chance = random.Random(seed)
-        events = [damaged(event, chance, 0.07) for event in EVENTS]
+        events = [damaged(event, chance, 0.07, ODD) for event in EVENTS]
         branch = active_branch([Node(each if isinstance(each, dict) else None) for each in events])
         for part in chapters(branch):
-            for entries in (part, seen_by({f"telegram:{OWNER}"}, part)):
+            for entries in (part, seen_by(f"telegram:{OWNER}", part)):
                 transcript = Transcript(translate(entries, "name", str))
                 said = transcript.messages
                 made = [c.id for m in said if isinstance(m, AssistantMessage) for c in m.calls]
@@ -243,12 +240,39 @@ async def test_any_damage_to_the_rest_leaves_settings_that_load(world, old, tmp_
     index = {"agent:main:main": {"sessionId": "s", "updatedAt": 1, "origin": {"from": "x"}}}
     old.write("agents/main/sessions/s.jsonl", json.dumps(said("Hi")) + "\n" + "[" * 100_000)
     old.write("state/openclaw.sqlite", "Not a database. " * 100)
-    for seed in range(8):
+    for seed in seeds(8):
         chance = random.Random(seed)
         old.home = Home(tmp_path / f"home{seed}")
-        old.write("openclaw.json", {k: damaged(v, chance, 0.08) for k, v in old.config.items()})
-        old.write("cron/jobs.json", {"jobs": [damaged(job("a"), chance, 0.1)]})
-        old.write("agents/main/sessions/sessions.json", json.dumps(damaged(index, chance, 0.1)))
+        old.write(
+            "openclaw.json", {k: damaged(v, chance, 0.08, ODD) for k, v in old.config.items()}
+        )
+        old.write("cron/jobs.json", {"jobs": [damaged(job("a"), chance, 0.1, ODD)]})
+        old.write(
+            "agents/main/sessions/sessions.json", json.dumps(damaged(index, chance, 0.1, ODD))
+        )
 
         assert "openclaw.sqlite: all or part of it cannot be read" in await old.run(), seed
         assert all(each.dm_policy != "open" for each in load(old.home).channels.values())
+
+
+async def test_a_config_that_multiplies_itself_is_refused(world, old):
+    old.write("part.json", {"notes": "x" * 500_000})
+    old.write("openclaw.json", {"$include": ["part.json"] * 5})
+    with pytest.raises(SetupError, match="the config is over 2 MB"):
+        await old.run()
+    old.write("openclaw.json", {"env": {"A": "x" * 500_000}, "notes": "${A}" * 5})
+    with pytest.raises(SetupError, match="with A, variables add over 2 MB"):
+        await old.run()
+
+
+async def test_a_name_that_is_too_long_for_the_disk_does_not_stop_the_import(world, old):
+    old.configure(
+        agents={
+            "defaults": {"workspace": "w" * 300},
+            "entries": {"main": {"workspace": "own"}, "other": {}},
+        }
+    )
+    old.write(f"own/memory/old/{'n' * 250}.md", "Lost")
+    old.write("own/memory/short.md", "Kept")
+    assert "its name is too long" in await old.run()
+    assert list(contents(world.home.memory(ANA))) == ["short.md"]
