@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from gateway.calls.cutter import Cutter
-from tests.gateway.calling import PRICED, client_of, serving, user
+from tests.gateway.calling import PRICED, calling, client_of, serving, user
 from tests.harness import SERVER_TOKEN, eventually, texts
 from tests.standins.model import Answer, Failure, ToolCall
 
@@ -241,3 +241,20 @@ async def test_after_a_crash_nothing_stays_and_nothing_is_run_for_nobody(world, 
     await world.idle()
     assert not leftovers(world) and len(world.model.requests) == 3
     assert await world.gateway.storage.inbox.depth() == 0
+
+
+async def test_a_body_of_too_many_or_too_deep_values_is_refused_before_it_is_checked(world):
+    await serving(world)
+    for body, status, reason in [
+        (b'{"messages": [%b0]}' % (b"0," * 10_000), 400, "10000 messages at most"),
+        (b'{"messages": [{"content": [%b0]}]}' % (b"0," * 20_000), 400, "20000 parts"),
+        (b"[%b0]" % (b"[]," * 500_000), 413, "commas and opening brackets"),
+        (b"[" * 100_000, 400, "parsing the body"),
+    ]:
+        json = {"Content-Type": "application/json"}
+        async with calling(
+            world, "POST", "/v1/chat/completions", json, data=io.BytesIO(body)
+        ) as answer:
+            assert answer.status == status
+            assert reason in (await answer.json())["error"]["message"]
+    assert not world.model.requests

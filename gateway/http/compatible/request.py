@@ -17,7 +17,7 @@ from gateway.http.errors import Refusal
 from sessions.envelope import well_formed
 from sessions.messages import AssistantMessage, Image, Message, Text, UserMessage
 
-MOST_IMAGES, MOST_MESSAGES = 20, 10_000
+MOST_IMAGES, MOST_MESSAGES, MOST_PARTS = 20, 10_000, 20_000
 MOST_STOPS, LONGEST_STOP = 32, 200
 OWN_TOOLS = "The agent runs its own tools, and cannot call yours."
 
@@ -42,6 +42,17 @@ def _as_parts(content: object) -> object:
 def _as_stops(stop: object) -> object:
     given = stop if isinstance(stop, list) else [stop]
     return [each for each in given if each not in (None, "")]
+
+
+def _few_enough(messages: object) -> object:
+    """Counted before they are checked, which takes far more time and memory."""
+    if isinstance(messages, list):
+        if len(messages) > MOST_MESSAGES:
+            raise _bad(f"Send {MOST_MESSAGES} messages at most.")
+        contents = (each.get("content") for each in messages if isinstance(each, dict))
+        if sum(len(each) for each in contents if isinstance(each, list)) > MOST_PARTS:
+            raise _bad(f"Send {MOST_PARTS} parts of content at most.")
+    return messages
 
 
 class CompletionMessage(BaseModel):
@@ -69,9 +80,11 @@ class CompletionRequest(BaseModel):
     """Other keys, such as `top_p`, `seed` and `user`, are accepted and have no effect."""
 
     model: str = Field("", max_length=200, description="One of /v1/models, or any `provider/id`.")
-    messages: list[CompletionMessage] = Field(
-        min_length=1, examples=[[{"role": "user", "content": "Hello"}]]
-    )
+    messages: Annotated[
+        list[CompletionMessage],
+        Field(min_length=1, examples=[[{"role": "user", "content": "Hello"}]]),
+        BeforeValidator(_few_enough),
+    ]
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     temperature: float | None = Field(None, ge=0, le=2)
@@ -91,7 +104,7 @@ class CompletionRequest(BaseModel):
     tool_choice: SkipJsonSchema[Any] = None
     response_format: SkipJsonSchema[dict[str, Any] | None] = None
     logprobs: SkipJsonSchema[bool | None] = None
-    modalities: SkipJsonSchema[list[str] | None] = None
+    modalities: SkipJsonSchema[Annotated[list[str], Field(fail_fast=True)] | None] = None
 
     @property
     def instructions(self) -> str:
@@ -116,8 +129,6 @@ class CompletionRequest(BaseModel):
 
 
 async def prompt_of(request: CompletionRequest, media: Media) -> Prompt:
-    if len(request.messages) > MOST_MESSAGES:
-        raise _bad(f"Send {MOST_MESSAGES} messages at most.")
     for number, message in enumerate(request.messages):
         if message.role in ("tool", "function") or message.tool_calls:
             raise _bad(f"Message {number} is a tool's call or result. {OWN_TOOLS}")

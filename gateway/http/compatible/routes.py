@@ -19,6 +19,7 @@ from gateway.http.compatible.answer import (
     chunks,
     completion_of,
 )
+from gateway.http.compatible.counting import CountingRoute
 from gateway.http.compatible.request import CompletionRequest, prompt_of
 from gateway.http.errors import ErrorBody, Refusal
 from gateway.http.naming import agent_named, model_named
@@ -45,7 +46,9 @@ class ModelList(BaseModel):
 
 
 def routes(gateway: Gateway) -> APIRouter:
-    router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"], responses=ERRORS)
+    router = APIRouter(
+        prefix="/v1", tags=["OpenAI-compatible"], responses=ERRORS, route_class=CountingRoute
+    )
 
     @router.get("/models")
     async def list_models() -> ModelList:
