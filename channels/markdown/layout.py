@@ -59,7 +59,7 @@ class _Page:
                     runs = inline_runs(next(tokens).children or (), bold=heading)
                     self._block(runs, tight=token.hidden, indent=len(self._lists))
                 case "fence" | "code_block":
-                    self._block([_code_block(token)], tight=bool(self._lists))
+                    self._block([code_run(token)], tight=bool(self._lists))
                 case "table_open":
                     self._block(table_runs(_rows(tokens), token.meta["flush_right"]))
                 case "hr":
@@ -93,7 +93,7 @@ class _Page:
         self._after_bullet = False
 
 
-def _code_block(token: Token) -> Run:
+def code_run(token: Token) -> Run:
     info, body = token.info.strip(), token.content.rstrip("\n")
     is_language = len(info) <= MAX_LANGUAGE_LENGTH and _LANGUAGE_CHARACTERS.issuperset(info)
     if is_language and not is_blank(body):

@@ -3,11 +3,13 @@
 import unicodedata
 from collections.abc import Container, Sequence
 
-from channels.markdown.runs import Mark, Run, link_of, text_of
+from channels.markdown.runs import Mark, Run, link_of, plain_text, text_of
 
 MAX_GRID_WIDTH = 72
 """Wider lines wrap on any screen, and then padding only gets in the way."""
 MAX_LABEL_LENGTH = 40
+MAX_GROWTH = 10
+"""How many times its own size a table may gain from repeating its labels."""
 
 Row = Sequence[Sequence[Run]]
 
@@ -22,8 +24,7 @@ def table_runs(rows: Sequence[Row], flush_right: Container[int]) -> list[Run]:
     has_links = any(link_of(run.marks) for row in rows for cell in row for run in cell)
     if not has_links and sum(widths) + 3 * (len(widths) - 1) <= MAX_GRID_WIDTH:
         return [Run(_grid(texts, widths, flush_right), (Mark("block"),))]
-    regular = len(rows) > 1 and all(len(row) == len(rows[0]) for row in rows)
-    if regular and all(0 < len(label) <= MAX_LABEL_LENGTH for label in texts[0]):
+    if _suits_records(rows):
         return _records(rows[0], rows[1:])
     return _joined([_joined(row, " | ") for row in rows], "\n")
 
@@ -36,6 +37,17 @@ def _grid(texts: list[list[str]], widths: list[int], flush_right: Container[int]
     lines = [" | ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in texts]
     lines.insert(1, "-+-".join("-" * width for width in widths))
     return "\n".join(lines)
+
+
+def _suits_records(rows: Sequence[Row]) -> bool:
+    header, *body = rows
+    sizes = [sum(len(plain_text(cell)) + 1 for cell in row) for row in rows]
+    return (
+        bool(body)
+        and all(len(row) == len(header) for row in body)
+        and all(0 < len(text_of(label)) <= MAX_LABEL_LENGTH for label in header)
+        and sizes[0] * len(body) <= MAX_GROWTH * sum(sizes)
+    )
 
 
 def _records(header: Row, body: Sequence[Row]) -> list[Run]:

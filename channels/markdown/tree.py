@@ -7,6 +7,7 @@ from markdown_it.token import Token
 
 from channels.markdown.dialect import tokens
 from channels.markdown.inline import inline_runs
+from channels.markdown.layout import code_run
 from channels.markdown.runs import BOLD, CODE, ITALIC, STRIKE, Run
 from sessions.envelope import well_formed
 
@@ -40,7 +41,7 @@ def tree(markdown: str) -> list[Element | str]:
         elif token.type == "inline":
             parent.children += _inline(token)
         elif token.type in ("fence", "code_block"):
-            parent.children.append(Element("pre", [Element("code", [token.content.rstrip("\n")])]))
+            parent.children.append(Element("pre", [Element("code", [code_run(token).text])]))
         else:
             parent.children.append(Element(token.tag))
     return open_elements[0].children

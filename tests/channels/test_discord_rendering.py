@@ -108,9 +108,8 @@ MARKDOWN = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=2), max_size=3
 def check_nothing_is_lost(markdown):
     # A link's address may be shown as well, so the words need only be there in order.
     remaining = iter(letters("".join(shown(markdown))))
-    assert is_blank(markdown) or all(
-        each in remaining for each in letters(text_of(parse(markdown)))
-    )
+    # Discord refuses a message that shows nothing, so characters that show nothing may be lost.
+    assert all(each in remaining for each in text_of(parse(markdown)) if not is_blank(each))
 
 
 @seeded(150)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from channels.markdown import Limits, code, code_block, parse, settled_length, split
 from channels.markdown.dialect import block_tokens
-from channels.markdown.runs import CODE, Mark, Run, text_of
+from channels.markdown.runs import CODE, Mark, Run, plain_text, text_of
 from channels.markdown.tree import Element, tree
 from tests.fuzzing import seeded
 
@@ -81,6 +81,14 @@ def test_later_text_never_changes_what_was_settled(text):
         assert outline(text)[: len(before)] == before
 
 
+@pytest.mark.parametrize(
+    "label", ["x" * 40, f"[x](https://a.test/{'y' * 900})"], ids=["long", "link"]
+)
+def test_a_table_is_not_multiplied_by_its_labels(label):
+    table = f"{label}|{label}\n-|-\n" + "a|b\n" * 100
+    assert len(plain_text(parse(table))) < 2 * len(table)
+
+
 def utf8_size(runs):
     return len(text_of(runs).encode())
 
@@ -128,6 +136,7 @@ def checked_text(node):
 
 @quick
 @given(st.lists(st.sampled_from([*MARKS, *[WORD] * 10]), min_size=5, max_size=40))
+@example(["```", WORD])
 def test_any_reply_becomes_a_tree_of_harmless_elements_with_all_its_words(fragments):
     # Each word is one character of its own, so that none can stand in for another.
     words = [fragment or chr(0x4E00 + n) for n, fragment in enumerate(fragments)]
