@@ -1,6 +1,7 @@
 """The life of the process: start-up, serving, and a clean stop."""
 
 import asyncio
+import fcntl
 import gc
 import logging
 import os
@@ -9,7 +10,7 @@ import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,7 +34,6 @@ from gateway.people import lists_an_owner
 from gateway.reloading import Reloader, stamps_of
 from gateway.tasks import Tasks
 from gateway.updates import Converse
-from sessions.files import replace_durably
 from sessions.lock import Holder, HomeLock
 from sessions.outage import RETRY_SECONDS, Deposed, Unavailable
 
@@ -143,9 +143,16 @@ def _env_file(home: Home) -> str:
 def _server_token(server: ServerSettings, home: Home) -> str:
     if server.token:
         return server.token.get_secret_value()
-    if not (home.token.exists() and home.token.read_text().strip()):
-        replace_durably(home.token, f"{secrets.token_urlsafe(32)}\n".encode())
-    return home.token.read_text().strip()
+    with suppress(FileNotFoundError):
+        if token := home.token.read_text().strip():
+            return token
+    with home.token.open("a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # Another node may be starting on this home.
+        file.seek(0)
+        if not (token := file.read().strip()):
+            print(token := secrets.token_urlsafe(32), file=file, flush=True)
+            os.fsync(file.fileno())
+    return token
 
 
 def listen(server: ServerSettings) -> socket.socket:

@@ -101,12 +101,12 @@ class _InFile:
     async def catch_up(self, header: Header) -> Unseen:
         contents = await self._shelf.outage.outlast(lambda: asyncio.to_thread(self._file.read))
         self.may_be_ahead = False
-        return Unseen(contents, is_whole=True)
+        return Unseen(contents, header)
 
     async def append(self, header: Header, entries: Sequence[Entry], sync: bool) -> Unseen | None:
         def write() -> Unseen | None:
             # After a failed write, or somebody's edit, the file is the truth.
-            unseen = Unseen(self._file.read(), is_whole=True) if self._file.changed() else None
+            unseen = Unseen(self._file.read(), header) if self._file.changed() else None
             self._file.append(header, entries, sync=sync)
             return unseen
 

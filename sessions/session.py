@@ -111,8 +111,8 @@ class Session:
         self._on_write(self)
 
     def _take_in(self, unseen: Unseen | None) -> None:
-        if unseen and unseen.is_whole:
-            self._start_over(unseen.contents.header or self.header, unseen.contents.entries)
+        if unseen and unseen.header:
+            self._start_over(unseen.contents.header_or(unseen.header), unseen.contents.entries)
             self.damaged_lines = unseen.contents.damaged_lines
         elif unseen:
             self._add(unseen.contents.entries)

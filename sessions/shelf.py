@@ -15,8 +15,8 @@ class Unseen:
     """What is stored, and was not yet in memory."""
 
     contents: Contents
-    is_whole: bool
-    """If not, it follows what was."""
+    header: Header | None
+    """Of the transcript, if this is the whole of it. Otherwise it follows what was in memory."""
 
 
 class Backing(Protocol):

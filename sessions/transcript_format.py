@@ -9,7 +9,8 @@ import orjson
 from pydantic import Field, TypeAdapter
 
 from config.errors import SetupError
-from sessions.messages import Entry
+from sessions.messages import AssistantMessage, Entry
+from sessions.soundness import is_sound
 
 VERSION = 1
 
@@ -45,6 +46,12 @@ class Contents:
     header: Header | None = None
     entries: list[Entry] = field(default_factory=list)
     damaged_lines: list[int] = field(default_factory=list)
+    _call_ids: set[str] = field(default_factory=set)
+
+    def header_or(self, expected: Header) -> Header:
+        """A damaged header must not turn the transcript into another session's."""
+        own = self.header
+        return own if own and (own.id, own.key) == (expected.id, expected.key) else expected
 
     def take_all(self, lines: Iterable[bytes]) -> None:
         for number, line in enumerate(lines, start=1):
@@ -56,8 +63,7 @@ class Contents:
         try:
             value = orjson.loads(line.removeprefix(b"\xef\xbb\xbf"))
             if not isinstance(value, dict) or value.get("type") != "session":
-                self.entries.append(_ENTRY.validate_python(value))
-                return True
+                return self._take_entry(_ENTRY.validate_python(value))
             if isinstance(version := value.get("version"), int) and version > VERSION:
                 raise SetupError(
                     f"{self.name} was written by a newer Tidegate. Upgrade to open it."
@@ -65,6 +71,15 @@ class Contents:
             self.header = _HEADER.validate_python(value)
         except ValueError:
             return False
+        return True
+
+    def _take_entry(self, entry: Entry) -> bool:
+        """Unless it is damaged. Providers refuse a call's id the second time."""
+        ids = [call.id for call in entry.calls] if isinstance(entry, AssistantMessage) else []
+        if not is_sound(entry) or len(set(ids) - self._call_ids) < len(ids):
+            return False
+        self._call_ids.update(ids)
+        self.entries.append(entry)
         return True
 
 

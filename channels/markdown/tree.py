@@ -7,7 +7,9 @@ from markdown_it.token import Token
 
 from channels.markdown.dialect import tokens
 from channels.markdown.inline import inline_runs
+from channels.markdown.layout import code_run
 from channels.markdown.runs import BOLD, CODE, ITALIC, STRIKE, Run
+from sessions.envelope import well_formed
 
 _TAGS = {BOLD: "strong", ITALIC: "em", STRIKE: "s", CODE: "code"}
 
@@ -23,7 +25,7 @@ def tree(markdown: str) -> list[Element | str]:
     """Images become links, and only web addresses are linked."""
     open_elements = [Element("")]
     flush_right: set[int] = set()
-    for token in tokens(markdown):
+    for token in tokens(well_formed(markdown)):
         parent = open_elements[-1]
         if token.hidden:  # The paragraphs of a tight list.
             continue
@@ -39,7 +41,7 @@ def tree(markdown: str) -> list[Element | str]:
         elif token.type == "inline":
             parent.children += _inline(token)
         elif token.type in ("fence", "code_block"):
-            parent.children.append(Element("pre", [Element("code", [token.content.rstrip("\n")])]))
+            parent.children.append(Element("pre", [Element("code", [code_run(token).text])]))
         else:
             parent.children.append(Element(token.tag))
     return open_elements[0].children

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,9 @@ from telegram import Bot, User
 from telegram.error import TelegramError
 
 from channels.contract import Accept
+from channels.faults import MALFORMED
 from channels.recall import Recall
+from channels.recent import Recent
 from channels.telegram.entities import Json
 from channels.telegram.groups import Groups
 from channels.telegram.updates import Place, Skipped, read_message, read_press
@@ -23,7 +24,6 @@ log = logging.getLogger(__name__)
 
 UPDATE_KINDS = ("message", "edited_message", "callback_query")
 
-_MALFORMED = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
 _REMEMBERED_MESSAGES = 2000
 _PRESS_ANSWER_SECONDS = 2
 
@@ -38,14 +38,14 @@ class Intake:
         self._bot = bot
         self._groups = groups
         self._me: User | None = None
-        self._contents: OrderedDict[str, tuple[int, int]] = OrderedDict()
+        self._contents: Recent[str, tuple[int, int]] = Recent(_REMEMBERED_MESSAGES)
         """By message: a checksum of what it says, and the update that made it say so."""
         self._shared_contents = shared
         """Takes its place with a webhook, where each update may come to a different node."""
         self.storing_since: float | None = None
 
     def forget_contents(self) -> None:
-        self._contents.clear()
+        self._contents = Recent(_REMEMBERED_MESSAGES)
 
     async def identify(self) -> User:
         self._me = self._me or await self._bot.get_me()
@@ -70,7 +70,7 @@ class Intake:
             return await self._translate(update, me)
         except Skipped as reason:
             log.info("%s: skipped update %d: %s", self._channel, update["update_id"], reason)
-        except _MALFORMED as error:
+        except MALFORMED as error:
             log.warning(
                 "%s: skipped malformed update %d (%r)", self._channel, update["update_id"], error
             )
@@ -125,14 +125,12 @@ class Intake:
     async def _remember(self, message_id: str, checksum: int, update_id: int) -> None:
         if self._shared_contents:
             await self._shared_contents.put(message_id, f"{checksum} {update_id}")
-            return
-        self._contents[message_id] = checksum, update_id
-        if len(self._contents) > _REMEMBERED_MESSAGES:
-            self._contents.popitem(last=False)
+        else:
+            self._contents.put(message_id, (checksum, update_id))
 
     async def _answer(self, query: Json) -> None:
         """Stop the button's spinner. It fails for a press that waited through downtime."""
-        with suppress(TelegramError, TimeoutError, *_MALFORMED):
+        with suppress(TelegramError, TimeoutError, *MALFORMED):
             async with asyncio.timeout(_PRESS_ANSWER_SECONDS):
                 await self._bot.answer_callback_query(query["id"])
 

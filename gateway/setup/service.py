@@ -27,7 +27,7 @@ Restart=on-failure
 RestartSec=5
 # The gateway alone is asked to stop, so that turns can finish their commands.
 KillMode=mixed
-TimeoutStopSec=20
+TimeoutStopSec=45
 
 [Install]
 WantedBy=default.target

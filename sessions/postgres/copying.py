@@ -9,6 +9,7 @@ import psycopg
 
 from config.errors import SetupError
 from sessions.postgres.home_tables import Table, quoted
+from sessions.postgres.values import storable
 
 Target = psycopg.Connection[Any]
 
@@ -68,10 +69,10 @@ def storable_rows(target: Target, table: Table) -> Iterator[Sequence[Any]]:
             "If it is not Tidegate's own, take it out of state.db."
         )
     kinds = [types[column] for column in table.columns]
-    return (list(map(_storable, row, kinds)) for row in table.rows())
+    return (list(map(_as_kind, row, kinds)) for row in table.rows())
 
 
-def _storable(value: object, kind: str) -> object:
+def _as_kind(value: object, kind: str) -> object:
     """A column of SQLite's takes any type, and its text any character."""
     if kind == "bytea":
         return value.encode() if isinstance(value, str) else value
@@ -79,7 +80,7 @@ def _storable(value: object, kind: str) -> object:
         value = value.decode()
     if kind == "double precision" and isinstance(value, int):
         return float(value)
-    return value.replace("\0", "\ufffd") if isinstance(value, str) else value
+    return storable(value)
 
 
 def _continue_numbering(target: Target, table: Table) -> None:

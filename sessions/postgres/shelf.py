@@ -133,17 +133,19 @@ class _InTable:
     def _erased(self, fresh: Header) -> Unseen | None:
         """Nothing is stored. If something was, another node has erased it."""
         was_stored, self.size = self.size, 0
-        return Unseen(Contents(fresh.id, fresh), is_whole=True) if was_stored else None
+        return Unseen(Contents(fresh.id), fresh) if was_stored else None
 
     async def _unseen(
         self, seen: Header, name: str, generation: int, created: float, size: int, raw: bytes | None
     ) -> Unseen | None:
         if raw is None:
             return None
-        contents = Contents(f"The transcript {name}", Header(name, seen.key, generation, created))
+        contents = Contents(f"The transcript {name}")
         await asyncio.to_thread(contents.take_all, raw.split(b"\n"))
         self.size = size
-        return Unseen(contents, is_whole=len(raw) == size)
+        return Unseen(
+            contents, Header(name, seen.key, generation, created) if len(raw) == size else None
+        )
 
 
 class _Reader(TranscriptReader):

@@ -1,20 +1,17 @@
 import re
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from channels.contract import RESENT_MARK
 from channels.discord.rendering import render
 from channels.markdown import parse
 from channels.markdown.runs import is_blank, text_of
+from tests.fuzzing import seeded
 from tests.standins.discord import read_markup, units, visible_text
 
 GAP = "\u200b"
-
-
-def seeded(examples):
-    return settings(derandomize=True, database=None, deadline=None, max_examples=examples)
 
 
 def shown(markdown):
@@ -111,9 +108,8 @@ MARKDOWN = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=2), max_size=3
 def check_nothing_is_lost(markdown):
     # A link's address may be shown as well, so the words need only be there in order.
     remaining = iter(letters("".join(shown(markdown))))
-    assert is_blank(markdown) or all(
-        each in remaining for each in letters(text_of(parse(markdown)))
-    )
+    # Discord refuses a message that shows nothing, so characters that show nothing may be lost.
+    assert all(each in remaining for each in text_of(parse(markdown)) if not is_blank(each))
 
 
 @seeded(150)

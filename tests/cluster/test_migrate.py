@@ -11,6 +11,7 @@ import pytest
 
 from sessions.lock import lock_for_a_node, lock_home
 from sessions.messages import UserMessage
+from sessions.postgres.values import storable
 from tests.agents.test_memory import recall, remember
 from tests.gateway.scheduling import HOUR, PRICED, call, rows
 from tests.harness import MEMBER, OWNER, STRANGER, eventually, texts
@@ -132,7 +133,7 @@ async def test_every_table_arrives_with_its_values_and_its_numbering(used, url):
 
     assert len(expected) > 30
     for table, row in expected.items():
-        values = tuple(v.replace("\0", "\ufffd") if isinstance(v, str) else v for v in row.values())
+        values = tuple(map(storable, row.values()))
         assert values in query(url, f"SELECT {', '.join(row)} FROM {table}"), table
     add = (
         "INSERT INTO standing_approvals (person, tool, scope) VALUES ('', '', '') RETURNING number"

@@ -52,7 +52,7 @@ async def sign_in(world, oauth, **options):
     tokens = grant["access_token"], grant.get("refresh_token", "")
     login = Login(secrets.token_hex(8), *tokens, world.clock() + oauth.lifetime)
     async with open_database(world.home) as database:
-        logins, cooldowns = Logins(database), await Cooldowns.load(database)
+        logins, cooldowns = Logins(database), Cooldowns(database)
         keyring = Keyring(load(world.home), cooldowns, logins, Secrets(()), world.clock)
         await logins.sign_in(keyring.profiles["acme"][0].tokens.account, login)
 
