@@ -19,6 +19,7 @@ HOME, STORED_AT = Path(__file__).with_name("home_v1"), 1798233506
 def stored(world):
     shutil.copytree(HOME, world.home.root, dirs_exist_ok=True)
     world.skipped = STORED_AT - time.time()
+    world.telegram.number_messages_from(1000)  # The inbox knows the earlier ids.
     return world
 
 

@@ -116,6 +116,9 @@ class Chats:
         self._outage: Sequence[Fault] = ()
         self._trigger = ""
 
+    def number_messages_from(self, first: int) -> None:
+        self._message_ids = itertools.count(first)
+
     def refuse(self, text_fragment: str) -> None:
         """Answer 400, for good, to every send or edit that holds this text."""
         self._refused.append(text_fragment)

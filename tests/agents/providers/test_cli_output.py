@@ -130,7 +130,7 @@ async def test_neither_a_model_id_nor_a_stored_id_can_be_a_flag(fake, tmp_path):
 
 
 async def test_only_so_many_programs_run_at_once(fake, tmp_path):
-    provider = fake(ClaudeCli, "touch started.$$; sleep 60")
+    provider = fake(ClaudeCli, "touch started.$$; exec sleep 60")
 
     def started():
         return len(list(tmp_path.glob("started.*")))
