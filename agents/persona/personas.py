@@ -47,11 +47,13 @@ class Personas:
         self._home = home
         self._pins = pins
         self._read: dict[str, tuple[Stamp, Persona]] = {}
+        self._next_look: dict[str, asyncio.Task[Stamp]] = {}
 
     async def of(self, agent: str, *, afresh: bool = False) -> Persona:
         """Only `afresh` notices a change to a skill's other files."""
-        folder = self._home.agent(agent)
-        stamp = await asyncio.to_thread(_stamp, folder)
+        if agent not in self._next_look:
+            self._next_look[agent] = asyncio.create_task(self._look(agent))
+        stamp = await asyncio.shield(self._next_look[agent])
         known = self._read.get(agent)
         if afresh or known is None or known[0] != stamp:
             pinned = await self._pins.of(agent)
@@ -68,6 +70,11 @@ class Personas:
     async def approve(self, agent: str, skill: Skill) -> None:
         await self._pins.pin(agent, skill.name, skill.digest)
         await self.of(agent, afresh=True)
+
+    async def _look(self, agent: str) -> Stamp:
+        """The turns that ask before it has begun share it."""
+        del self._next_look[agent]
+        return await asyncio.to_thread(_stamp, self._home.agent(agent))
 
 
 def _stamp(folder: Path) -> Stamp:

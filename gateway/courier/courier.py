@@ -1,6 +1,7 @@
 """Commits replies to the outbox, and keeps a worker going for each chat that has something."""
 
 import asyncio
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -145,9 +146,10 @@ class Courier:
             self._shown.add(address)
 
     async def _keep_typing(self, address: Address) -> None:
-        channel = self._links[address.channel].channel
+        link = self._links[address.channel]
         await asyncio.sleep(TYPING_DELAY)
-        while interval := channel.capabilities.typing_interval:
-            with suppress(SendError):
-                await channel.typing(address)
+        while interval := link.channel.capabilities.typing_interval:
+            if link.typing_signs.take(time.monotonic()):
+                with suppress(SendError):
+                    await link.channel.typing(address)
             await asyncio.sleep(interval)

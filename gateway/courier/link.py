@@ -1,7 +1,7 @@
 """A channel, with what its chats share."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from channels.contract import Channel
 from config.secrets import Secrets
@@ -10,6 +10,8 @@ from sessions.envelope import Piece
 
 LONGEST_QUICK_TEXT = 1000
 """Rendering more than this could hold up the event loop."""
+TYPING_SIGNS = 20
+"""A second, over all chats. Platforms count them against the same limits as replies."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Link:
     channel: Channel
     secrets: Secrets
     previews: Allowance
+    typing_signs: Allowance = field(default_factory=lambda: Allowance.per_second(TYPING_SIGNS))
 
     async def render(self, markdown: str) -> list[Piece]:
         """Everything bound for a chat passes here, so this is where secrets are masked."""

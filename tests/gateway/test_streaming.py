@@ -181,3 +181,16 @@ async def test_reasoning_can_stream_into_the_preview(world):
     world.model.script.append(Answer(thinking="Let me see.", gate=gate))
     assert await world.ask("/reasoning stream is it?") == "Let me see.…"
     gate.set()
+
+
+async def test_typing_signs_are_paced_over_all_chats(world):
+    await world.start(channels={"telegram": {"dm_policy": "open"}})
+    gate = asyncio.Event()
+    world.model.respond = lambda _: Answer("Done.", gate=gate)
+    for chat in range(1, 51):
+        world.say("go", chat)
+    await world.requests(50)
+    await asyncio.sleep(0.4)
+    first, *_, last = signs = calls(world, "sendchataction")
+    gate.set()
+    assert 20 <= len(signs) <= 22 + 20 * (last.at - first.at)

@@ -25,7 +25,7 @@ class Sabotage:
 
 
 SABOTAGES = [
-    Sabotage("lost", KILLS, "sessions/inbox.py", "orjson.dumps(message), now)", "None, now)"),
+    Sabotage("lost", KILLS, "sessions/inbox.py", "orjson.dumps(message), now,", "None, now,"),
     Sabotage(
         "unmarked duplicate", KILLS, "gateway/courier/chat.py", "not parcel.uncertain", "True"
     ),
@@ -34,7 +34,7 @@ SABOTAGES = [
         "ran twice", SWEEP, "agents/loop.py", "all(map(self.toolbox.can_resume, running))", "True"
     ),
     Sabotage("invalid request", SWEEP, "agents/context.py", "list(_paired(messages))", "messages"),
-    Sabotage("overspent", KILLS, "agents/spending/metering.py", "if tab.caps:", "if False:"),
+    Sabotage("overspent", KILLS, "agents/spending/metering.py", "if not tab.caps:", "if True:"),
     Sabotage("crossed", KILLS, "gateway/stages/routing.py", ":direct:{address.chat}", ":direct"),
 ]
 
