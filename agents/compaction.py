@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from agents import prompts
 from agents.caller import Caller
+from agents.clipping import clip
 from agents.providers.errors import Failure, ModelError
 from agents.sizing import BYTES_PER_TOKEN, estimate
-from agents.tools.toolbox import clip
 from agents.tracing import Note
 from config.timing import Clock
 from sessions.messages import (

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from agents.tools.toolbox import clip
+from agents.clipping import clip
 from channels.contract import Channel
 from config.settings import Settings
 from gateway.commands.registry import Commands, is_for_another_bot, split_command

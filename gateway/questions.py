@@ -7,7 +7,7 @@ from datetime import datetime
 
 from agents import prompts
 from agents.caller import Caller
-from agents.tools.toolbox import clip
+from agents.clipping import clip
 from channels.contract import Channel, SendError
 from channels.markdown import code
 from config.home import Home

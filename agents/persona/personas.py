@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agents import prompts
+from agents.clipping import clip
 from agents.persona.skills import MANIFEST, BrokenSkill, Skill, load
 from agents.persona.text import decoded
-from agents.tools.toolbox import clip
 from config.home import Home
 from sessions.skill_pins import SkillPins
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from agents.clipping import clip
 from agents.planning.steps import Step
-from agents.tools.toolbox import clip
 from sessions.assignments import Outcome
 
 CODE_LENGTH = 8

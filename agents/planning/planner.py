@@ -1,10 +1,10 @@
 """Gets a valid plan from a model, and words each step for the turn that does it."""
 
 from agents.caller import Caller
+from agents.clipping import clip
 from agents.planning.plan import Plan
 from agents.planning.steps import BadPlan, Capabilities, Step, parse
 from agents.prompts import quote
-from agents.tools.toolbox import clip
 from agents.tracing import Note
 
 MOST_DRAFTS = 3

@@ -5,8 +5,8 @@ import re
 from pydantic import BaseModel
 
 from agents.caller import Caller
+from agents.clipping import clip
 from agents.prompts import quote
-from agents.tools.toolbox import clip
 from agents.tracing import Note
 
 SHORT_ANSWER_TOKENS = 1024

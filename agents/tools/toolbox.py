@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import groupby
 
 from agents import prompts
+from agents.clipping import clip
 from agents.tools.context import Authority, ToolContext
 from agents.tools.errors import AwaitingApproval, ToolError
 from agents.tools.tool import Tool
@@ -111,15 +112,6 @@ class Toolbox:
         if tool and tool.parallel:
             return tool.name
         return "those that read" if tool and tool.read_only else None
-
-
-def clip(text: str, longest: int, remark: str = "") -> str:
-    """Keep the head and the tail, and say how much is missing."""
-    if len(text) <= longest:
-        return text
-    half = longest // 2
-    gap = f"[... {len(text) - 2 * half} characters left out{remark} ...]"
-    return f"{text[:half]}\n{gap}\n{text[-half:]}"
 
 
 async def _in_time(tool: Tool, context: ToolContext, deadline: float) -> str:

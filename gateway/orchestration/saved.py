@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from agents.clipping import clip
 from agents.planning.plan import Plan
 from agents.planning.reflection import Reflection
-from agents.tools.toolbox import clip
 from config.timing import Clock
 from gateway.facts import Person, Route
 from gateway.turn import Turn

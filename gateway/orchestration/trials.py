@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 
 from agents.caller import Caller
+from agents.clipping import clip
 from agents.events import Block, Events, Progress
 from agents.memory import Memory
 from agents.planning.reflection import Reflection, Verdict, judge, learn
 from agents.providers.errors import ModelError
 from agents.tools.errors import ToolError
-from agents.tools.toolbox import clip
 from agents.workspace import Workspace
 from channels.markdown import code, code_block, plain
 from config.secrets import Secrets

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agents.clipping import clip
 from agents.persona.personas import LARGEST_READ, LONGEST_FILE
 from agents.persona.text import decoded
-from agents.tools.toolbox import clip
 from gateway.schedules.times import next_run
 from sessions.envelope import Incoming
 from sessions.jobs import Job, When

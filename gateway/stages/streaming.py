@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from agents.caller import Caller
+from agents.clipping import clip
 from agents.events import (
     Block,
     Event,
@@ -21,7 +22,6 @@ from agents.events import (
     Typing,
 )
 from agents.speech import Speech
-from agents.tools.toolbox import clip
 from channels.contract import Channel
 from channels.markdown import code, settled_length
 from config.settings import Settings, StreamingMode
