@@ -4,7 +4,7 @@ from agents.spending.money import in_dollars
 from sessions.ledger import Total
 
 
-def cost_of(total: Total) -> str:
+def cost_in_words(total: Total) -> str:
     """An unknown price is never shown as nothing."""
     if total.unpriced == total.calls:
         return "price unknown"

@@ -7,7 +7,7 @@ from agents.persona.personas import Personas
 from agents.shell import Shell
 from agents.tools.files import FILE_TOOLS
 from agents.tools.policy import check_names
-from agents.tools.send import Post, send_tool
+from agents.tools.send import Carrier, send_tool
 from agents.tools.skill import skill_tool
 from agents.tools.tool import Tool
 from agents.tools.toolbox import Toolbox
@@ -33,7 +33,7 @@ class Toolkit:
         shell: Shell,
         web: Web,
         mcp: Mcp,
-        post: Post,
+        carrier: Carrier,
         personas: Personas,
         others: Iterable[Tool],
     ) -> None:
@@ -42,7 +42,7 @@ class Toolkit:
         tools = [
             *FILE_TOOLS,
             *others,
-            send_tool(post),
+            send_tool(carrier),
             *self.shell.tools,
             *web.tools,
             *self.mcp.tools,

@@ -14,7 +14,7 @@ from sessions.envelope import Address, File
 LONGEST_CAPTION = 500
 
 
-class Post(Protocol):
+class Carrier(Protocol):
     """Each call returns once it is in the outbox. Each key of a turn is sent once."""
 
     def serves(self, channel: str) -> bool: ...
@@ -29,7 +29,7 @@ class Post(Protocol):
     ) -> None: ...
 
 
-def send_tool(post: Post) -> Tool:
+def send_tool(carrier: Carrier) -> Tool:
     @tool(role="guest")
     async def send(
         context: ToolContext,
@@ -42,27 +42,27 @@ def send_tool(post: Post) -> Tool:
             raise ToolError("There is nothing to send. Give `path`, `text` or both.")
         if path and len(text) > LONGEST_CAPTION:
             raise ToolError(f"Text that goes with a file has {LONGEST_CAPTION} characters at most.")
-        address = _address(to, context.address, post)
-        file = await _file(context, path, post.largest_file(address)) if path else None
+        address = _address(to, context.address, carrier)
+        file = await _file(context, path, carrier.largest_file(address)) if path else None
         if address != context.address:
             await _get_leave(context, address, file)
         key = f"sent {context.call}"
         if file:
-            await post.post_file(address, context.turn, key, file, text)
+            await carrier.post_file(address, context.turn, key, file, text)
         else:
-            await post.post(address, context.turn, Block(text, key, final=False))
+            await carrier.post(address, context.turn, Block(text, key, final=False))
         return f"Sent {path}." if path else "Sent."
 
     return send
 
 
-def _address(to: str, here: Address, post: Post) -> Address:
+def _address(to: str, here: Address, carrier: Carrier) -> Address:
     channel, _, chat = (part.strip() for part in to.partition(":"))
     if not to.strip() or (channel.lower(), chat) == (here.channel, here.chat):
-        if not post.serves(here.channel):
+        if not carrier.serves(here.channel):
             raise ToolError("Only your answer reaches this caller. Put the content there.")
         return here
-    if not chat or not post.serves(channel.lower()):
+    if not chat or not carrier.serves(channel.lower()):
         raise ToolError(f"{to} is no chat. Ask the person for the line that /whoami shows there.")
     return Address(channel.lower(), chat)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import orjson
 import typer
 import uvloop
 
@@ -24,6 +25,10 @@ def home_with(config: Path | None) -> Home:
     if config:
         load_storage(home, config)  # A misspelt name must not pass for a file with no `[storage]`.
     return replace(home, named_config=config)
+
+
+def print_json(value: object) -> None:
+    print(orjson.dumps(value, option=orjson.OPT_INDENT_2).decode())
 
 
 def complete(work: Coroutine[Any, Any, bool]) -> None:

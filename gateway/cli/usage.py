@@ -7,13 +7,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from agents.spending.caps import Caps
 from agents.spending.money import NANOS_PER_DOLLAR, in_dollars
 from config.home import Home
 from config.loading import load
-from gateway.spend_words import cost_of
+from gateway.cli.common import print_json
+from gateway.spend_words import cost_in_words
 from sessions.ledger import Dimension, Ledger, Total
 from sessions.opening import open_database
 
@@ -33,7 +32,7 @@ async def show_usage(
 
     if as_json:
         report = {"since": since, "rows": [_as_json(by, row) for row in rows]}
-        print(orjson.dumps(report, option=orjson.OPT_INDENT_2).decode())
+        print_json(report)
         return True
     if whole:
         heading = [*by, "calls", "tokens in", "cached", "tokens out", "cost"]
@@ -48,7 +47,7 @@ async def show_usage(
 
 def _figures(total: Total) -> list[str]:
     counts = (total.calls, total.input, total.cached, total.output)
-    return [*(f"{count:,}" for count in counts), cost_of(total)]
+    return [*(f"{count:,}" for count in counts), cost_in_words(total)]
 
 
 def _print_table(rows: list[list[str]]) -> None:

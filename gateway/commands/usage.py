@@ -9,7 +9,7 @@ from channels.markdown import code
 from config.timing import Clock
 from gateway.commands.registry import Command
 from gateway.facts import Person
-from gateway.spend_words import cost_of
+from gateway.spend_words import cost_in_words
 from gateway.turn import Turn
 from sessions.ledger import Dimension, Ledger, Total
 
@@ -64,4 +64,4 @@ class UsageDesk:
 
 def _describe(total: Total) -> str:
     calls = "1 call" if total.calls == 1 else f"{total.calls:,} calls"
-    return f"{calls}, {total.input:,} tokens in, {total.output:,} out, {cost_of(total)}"
+    return f"{calls}, {total.input:,} tokens in, {total.output:,} out, {cost_in_words(total)}"

@@ -1,10 +1,15 @@
 """The routes behind the owner's pages."""
 
 from fastapi import APIRouter
+from pydantic import BaseModel
 
 from gateway.console.admin import agents, health, jobs, sessions, spend, turns
-from gateway.console.admin.refusals import Refusal
 from gateway.gateway import Gateway
+
+
+class Refusal(BaseModel):
+    detail: str
+    """The cause and the fix."""
 
 
 def routes(gateway: Gateway) -> APIRouter:

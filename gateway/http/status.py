@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from agents.spending.money import NANOS_PER_DOLLAR
@@ -65,8 +65,6 @@ def routes(gateway: Gateway) -> APIRouter:
 
     @router.get("/api/status")
     async def status() -> Status:
-        if reason := gateway.storage.outage.reason:  # The figures would wait until it is over.
-            raise HTTPException(503, reason)
         wiring, now = gateway.wiring, gateway.clock()
         today = Limit(None, wiring.models.meter.caps.day(now), 0)
         (spent,) = await gateway.storage.ledger.spent([today])
