@@ -1,4 +1,4 @@
-"""`tidegate auth`."""
+"""What `tidegate auth` does."""
 
 import asyncio
 import math
@@ -13,8 +13,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from agents.keyring import Keyring, Profile
 from agents.oauth.browser import sign_in_with_browser
 from agents.oauth.client import Grant, OAuthError, Outage, Refused
@@ -26,6 +24,7 @@ from config.home import Home
 from config.loading import load
 from config.model_settings import OAuthSettings
 from config.secrets import Secrets
+from gateway.cli.common import print_json
 from sessions.cooldowns import Cooldowns
 from sessions.logins import Logins
 from sessions.opening import open_database
@@ -74,7 +73,7 @@ async def show_profiles(home: Home, config: Path | None, as_json: bool) -> bool:
         await keyring.catch_up()
     rows = [_describe(profile, keyring) for profile in keyring]
     if as_json:
-        print(orjson.dumps({"profiles": rows}, option=orjson.OPT_INDENT_2).decode())
+        print_json({"profiles": rows})
         return True
     width = max((len(row["name"]) for row in rows), default=0)
     for row in rows:

@@ -3,12 +3,12 @@
 import textwrap
 from collections import Counter
 
-import orjson
 import typer
 
 from config.home import Home
 from gateway.checks.doctor import examine
 from gateway.checks.findings import Finding
+from gateway.cli.common import print_json
 from gateway.visible import visible
 
 MARKS = {"ok": ("ok  ", "green"), "warning": ("WARN", "yellow"), "failure": ("FAIL", "red")}
@@ -23,7 +23,7 @@ async def run_doctor(home: Home, as_json: bool) -> bool:
     levels = Counter(finding.level for finding in findings)
     if as_json:
         report = {"ok": not levels["failure"], "findings": findings}
-        print(orjson.dumps(report, option=orjson.OPT_INDENT_2).decode())
+        print_json(report)
     else:
         print(f"\nFailures: {levels['failure']}. Warnings: {levels['warning']}.")
     return not levels["failure"]

@@ -7,11 +7,10 @@ from contextlib import asynccontextmanager
 from textwrap import indent
 from urllib.parse import quote
 
-import orjson
-
 from config.errors import SetupError
 from config.home import Home
 from config.loading import load_storage
+from gateway.cli.common import print_json
 from gateway.visible import visible
 from sessions.envelope import well_formed
 from sessions.listing import Listed, Listing
@@ -30,7 +29,7 @@ async def show_list(home: Home, match: str, limit: int, as_json: bool) -> bool:
         most, match = limit or ALL, well_formed(match)
         found = await (listing.named(match, most + 1) if match else listing.page(most + 1))
     if as_json:
-        _print_json(found[:most])
+        print_json(found[:most])
     elif not found:
         print("No session matches." if match else f"There is no session in {home.root} yet.")
     else:
@@ -48,7 +47,7 @@ async def show_session(home: Home, key: str, everything: bool, as_json: bool) ->
         shown = {number: list(lines_of(store.entries([each]))) for number, each in wanted}
     if as_json:
         conversations = [{"number": number, "lines": lines} for number, lines in shown.items()]
-        _print_json({"session": session, "conversations": conversations})
+        print_json({"session": session, "conversations": conversations})
         return True
     print(visible(session.key))
     for number, lines in shown.items():
@@ -70,7 +69,7 @@ async def export_session(home: Home, key: str, as_json: bool) -> bool:
             else:
                 sys.stdout.buffer.writelines(map(as_lines, filter(None, (header, *entries))))
     if as_json:
-        _print_json(conversations)
+        print_json(conversations)
     return True
 
 
@@ -99,7 +98,7 @@ async def delete_session(
                 await delete_stored(home, storage, key, time.time())
                 await storage.search.purge()
     if as_json:
-        _print_json({"deleted": key})
+        print_json({"deleted": key})
     else:
         print(f"Deleted {visible(key)}.")
     return True
@@ -138,7 +137,3 @@ def _heading(line: Line) -> str:
 
 def _time(at: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
-
-
-def _print_json(value: object) -> None:
-    sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_INDENT_2) + b"\n")

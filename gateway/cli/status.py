@@ -7,13 +7,12 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
-import orjson
-
 from agents.spending.money import in_dollars, nanos
 from config.errors import SetupError
 from config.home import Home
 from config.network import is_known_host
 from config.settings import BUILT_IN_CHANNELS
+from gateway.cli.common import print_json
 from gateway.cli.remote import call_daemon
 from gateway.visible import visible
 from sessions.lock import Holder, holder_of, is_held
@@ -39,7 +38,7 @@ async def show_status(home: Home, as_json: bool) -> bool:
     except SetupError as error:
         status = {"running": False, "error": str(error)}
     if as_json:
-        print(orjson.dumps(status, option=orjson.OPT_INDENT_2).decode())
+        print_json(status)
     else:
         print(visible("\n".join(_lines(status))))
     return bool(status["running"])
