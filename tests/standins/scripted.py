@@ -152,6 +152,8 @@ class ScriptedModel(Server, ABC):
         self.window: int | None = None
         """Requests of more tokens than this overflow."""
         self.ids = [MODEL]
+        self.listed_with: dict[str, str] = {}
+        """The headers of the last request for the list of models."""
         self.sees = True
         """When false, a request that holds an image is refused."""
         self.hang_ups = 0
@@ -192,6 +194,7 @@ class ScriptedModel(Server, ABC):
         return body
 
     async def _list(self, http: web.Request) -> web.Response:
+        self.listed_with = {name.lower(): value for name, value in http.headers.items()}
         failure = self._standing_failure(_key(http), None)
         return self._refuse(failure) if failure else web.json_response(self._catalog())
 

@@ -37,7 +37,7 @@ class Google(SdkProvider["RawClient"]):
         return await client.send("POST", path, credentials, body)
 
     async def _get_models(self, client: RawClient, key: str) -> httpx2.Response:
-        credentials = self._credentials(key, is_token=False)
+        credentials = self._credentials(key, is_token=self._is_token(key))
         return await client.send("GET", "models?pageSize=1000", credentials)
 
     def _model_ids(self, listing: Any) -> list[str]:
@@ -45,6 +45,12 @@ class Google(SdkProvider["RawClient"]):
 
     def _draft(self, request: Request) -> GeminiDraft:
         return GeminiDraft()
+
+    def _is_token(self, key: str) -> bool:
+        """A listing has no `Request` to say so. OAuth's tokens change, but API keys are known."""
+        profiles = self._settings.profiles.values()
+        api_keys = [*self._settings.api_keys, *(each.api_key for each in profiles)]
+        return all(key != each.get_secret_value() for each in api_keys if each)
 
     def _credentials(self, key: str, *, is_token: bool) -> dict[str, str]:
         if key and not is_token:

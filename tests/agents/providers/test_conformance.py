@@ -387,6 +387,20 @@ async def test_a_token_goes_as_a_bearer(link):
     assert (headers["authorization"], headers.get("x-goog-api-key")) == (f"Bearer {KEY}", None)
 
 
+async def test_google_s_list_is_asked_for_with_the_header_of_each_kind_of_credential():
+    profiles = {"own": {"api_key": "named-key"}, "ci": {"token": "a-token"}}
+    async with linked("google", api_keys=["first-key"], profiles=profiles) as link:
+        for secret, sent in (
+            ("first-key", (None, "first-key")),
+            ("named-key", (None, "named-key")),
+            ("a-token", ("Bearer a-token", None)),
+            ("from-oauth", ("Bearer from-oauth", None)),
+        ):
+            await link.provider.list_models(secret)
+            headers = link.server.listed_with
+            assert (headers.get("authorization"), headers.get("x-goog-api-key")) == sent
+
+
 async def test_a_server_elsewhere_is_reached_through_the_proxy(api, monkeypatch):
     elsewhere = f"127.1:{free_port()}"  # Loopback all the same, in a spelling that is not exempt.
     async with STANDINS[api]() as proxy:
