@@ -1,5 +1,6 @@
 """Stage 5: takes directives out of the sender's own text, and answers commands."""
 
+import asyncio
 from dataclasses import dataclass
 
 from config.timing import Clock
@@ -7,13 +8,17 @@ from gateway.commands.plan import PlanDesk
 from gateway.commands.preferences import PreferenceDesk, Refusal
 from gateway.commands.registry import MEMBERS_ONLY, Commands, split_command
 from gateway.commands.skills import SkillDesk
-from gateway.directives import parse
+from gateway.directives import Parsed, parse
 from gateway.facts import ChatSettings, Person, Preferences, Route, is_group_guest
 from gateway.orchestration.errands import Errands
 from gateway.rate_limit import RateLimit
 from gateway.turn import Next, Purpose, Reply, Turn
+from sessions.envelope import Incoming
 from sessions.inbox import Receipt
 from sessions.session import Session
+
+LONGEST_QUICK_TEXT = 10_000
+"""Parsing more than this could hold up the event loop."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +64,15 @@ class Directives:
             return None
         return await self.skills.named(turn, name)
 
+    async def _parse(self, message: Incoming) -> Parsed:
+        text, aliases = message.text, self.desk.catalog.aliases
+        if len(text) <= LONGEST_QUICK_TEXT:
+            return parse(text, bot_name=message.bot_name, aliases=aliases)
+        return await asyncio.to_thread(parse, text, bot_name=message.bot_name, aliases=aliases)
+
     async def _apply_directives(self, turn: Turn) -> Turn:
         message, settings = turn.message, turn[ChatSettings]
-        parsed = parse(message.text, bot_name=message.bot_name, aliases=self.desk.catalog.aliases)
+        parsed = await self._parse(message)
         if not (parsed.values or parsed.show or parsed.invalid):
             turn.note("passed on", "it holds no command or directive")
             return turn

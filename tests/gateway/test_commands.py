@@ -29,6 +29,16 @@ async def test_a_directive_with_text_lasts_one_turn_and_the_model_never_sees_it(
     assert texts(world.model.requests[0], "user")[0].endswith("]\nwhy so?")
 
 
+async def test_a_directive_holds_in_a_message_that_is_too_long_to_parse_on_the_loop(world):
+    await world.start()
+    prose = "tide " * 2500
+    async for _ in world.gateway.converse("main", f"{prose}/think high"):
+        pass
+    (request,) = world.model.requests
+    assert request.body["reasoning_effort"] == "high"
+    assert texts(request, "user")[0].endswith(prose.strip())
+
+
 async def test_default_removes_a_setting(world):
     await world.start()
     await world.ask("/model fast /think high /queue collect cap:3")
