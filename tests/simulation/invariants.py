@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import takewhile
 
 from channels.contract import RESENT_MARK
 from tests.standins.model import echo
@@ -9,6 +10,7 @@ from tests.standins.scripted import MARKER
 
 NAMES_ITS_MESSAGE = ("I skipped", "set it aside", "I never finished")
 EXPLAINS_A_FAILURE = ("I could not get an answer", "spending cap", "Other calls hold")
+WARNS_OF_A_CAP = "Warning: "
 
 
 def violations(run):
@@ -52,20 +54,50 @@ def _fate(chat, sent):
         stops = sum(each.kind == "stop" for each in chat.sent)
         answers = sum(bool(re.search("Stopped|Nothing is running", text)) for text in shown)
         return "answered" if answers >= stops else "lost"
-    if any(echo(sent.marker) in text for text in shown):
+    if _is_answered(sent, shown):
         return "answered"
-    if any(sent.marker in text and _holds(text, NAMES_ITS_MESSAGE) for text in shown):
+    if _is_named(sent, shown):
         return "told why not"
     if sent.kind == "ping":
         return "lost"
-    if any(_holds(text, EXPLAINS_A_FAILURE) for text in _where_it_belongs(chat, sent)):
+    if _explanations(chat, sent) >= _explanations_owed(chat, later):
         return "told why not"
     is_interrupted = chat.mode == "interrupt" and any(each.kind != "ping" for each in later)
     return "withdrawn" if is_interrupted or any(each.kind == "stop" for each in later) else "lost"
 
 
+def _is_answered(sent, shown):
+    return any(echo(sent.marker) in text for text in shown)
+
+
+def _is_named(sent, shown):
+    return any(sent.marker in text and _holds(text, NAMES_ITS_MESSAGE) for text in shown)
+
+
+def _explanations(chat, sent):
+    """How many failures were reported since it was sent, in the place of its answer."""
+    shown = _finished(chat)
+    reports = [position for position, text in enumerate(shown) if _explains_a_failure(text)]
+    old = sum(map(_explains_a_failure, sent.after))
+    return len(set(reports[old:]).intersection(_where_it_belongs(chat, sent)))
+
+
+def _explanations_owed(chat, later):
+    """Messages that share a turn share its failure. In followup mode each has its own."""
+    if chat.mode != "followup":
+        return 1
+    shown = _finished(chat)
+    turns = (each for each in later if each.kind not in ("ping", "stop"))
+    unanswered = takewhile(lambda each: not _is_answered(each, shown), turns)
+    return 1 + sum(not _is_named(each, shown) for each in unanswered)
+
+
+def _explains_a_failure(text):
+    return _holds(text, EXPLAINS_A_FAILURE) and WARNS_OF_A_CAP not in text
+
+
 def _where_it_belongs(chat, sent):
-    """What the chat shows between the answers to the messages before and after it."""
+    """The positions between the answers to the messages before and after it."""
     shown, start, end = _finished(chat), 0, None
     turns = {each.marker for each in chat.sent if each.kind != "ping"}
     for position, text in enumerate(shown):
@@ -74,7 +106,7 @@ def _where_it_belongs(chat, sent):
             start = position
         elif markers and end is None:
             end = position + 1
-    return shown[start:end]
+    return range(len(shown))[start:end]
 
 
 def _finished(chat):

@@ -2,7 +2,6 @@
 
 import random
 import re
-import time
 from dataclasses import dataclass, field
 
 from tests.platforms.base import GROUP
@@ -22,7 +21,8 @@ PRICE = 100
 class Sent:
     marker: str
     kind: str
-    at: float
+    after: tuple[str, ...] = field(repr=False)
+    """What the chat showed when it was sent."""
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Chat:
         kind = kind or chance.choices(list(KINDS), list(KINDS.values()))[0]
         kind = "say" if kind == "stop" and not self.stops else kind
         marker = f"mk{self.number:02}{len(self.sent):04}"
-        self.sent.append(Sent(marker, kind, time.monotonic()))
+        self.sent.append(Sent(marker, kind, tuple(self.shows())))
         text = {"ping": f"/ping {marker}", "new": f"/new say {marker}", "stop": "/stop"}
         await self.type(text.get(kind, f"{kind} {marker}"), chance.choice(self.people))
 
