@@ -7,7 +7,7 @@ import resource
 import signal
 import sqlite3
 from collections import Counter
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 
 from aiohttp import request, web
 
@@ -156,7 +156,9 @@ class Run(asyncio.DatagramProtocol):
     def set_disk(self, *, full):
         """To the daemon, a limit of one byte on the size of a file is a full disk."""
         limit = 1 if full else resource.RLIM_INFINITY
-        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+        limits = limit, resource.RLIM_INFINITY
+        with suppress(ProcessLookupError):
+            resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, limits)
 
     async def why_not_ready(self):
         url = holder_of(Home(self.folder / "home")).url
@@ -180,22 +182,25 @@ async def episode(folder, seed, kills, patience=120):
     async with Run.open(folder, seed, cap=CAPS[seed % 3]) as run:
         await run.start()
         await run.meet_everybody()
-        run.model.failing = 0.1
-        for _ in range(kills):
+        run.model.failing, has_started = 0.1, True
+        while run.strikes["kills"] < kills:
+            may_refuse_to_start = False
             await run.storm(run.chance.uniform(0.2, 3))
             if run.chance.random() < 0.2:
+                may_refuse_to_start = not has_started
                 run.set_disk(full=True)
                 await run.storm(1)
                 run.set_disk(full=False)
                 await run.storm(run.chance.uniform(0, 1))
-            assert run.process.returncode is None, f"the daemon ended by itself: see {folder}"
+            is_alive = run.process.returncode is None
+            assert is_alive or may_refuse_to_start, f"the daemon ended by itself: see {folder}"
             await run.kill()
-            run.strikes["kills"] += 1
+            run.strikes["kills" if is_alive else "starts refused on a full disk"] += 1
             await run.storm(0.2)
             # Some kills strike while it is still starting, or taking up what was left.
-            if run.chance.random() < 0.3:
-                run.spawn()
-            else:
+            if has_started := run.chance.random() >= 0.3:
                 await run.start()
+            else:
+                run.spawn()
         await run.calm(patience)
     return run
