@@ -19,6 +19,11 @@ def is_usable(path: Path) -> bool:
     return os.access(path, os.R_OK | os.W_OK | entering)
 
 
+def is_barred(path: Path) -> bool:
+    """Whether it is there, and not usable. In this order, since a daemon's files come and go."""
+    return not is_usable(path) and os.path.exists(path)  # noqa: PTH110 (Path.exists can raise)
+
+
 def require_folder(folder: Path, elsewhere: str) -> None:
     """Make it if it is missing. `elsewhere` says how to use another one."""
     try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from config.access import is_usable, refusal, remedy, require_folder
+from config.access import is_barred, refusal, remedy, require_folder
 from config.errors import SetupError
 
 LONGEST_NAME = 120
@@ -33,7 +33,7 @@ class Home:
         require_folder(self.root, "set TIDEGATE_HOME to another folder")
         # One run as root is enough to leave a file behind that its owner cannot change.
         for path in self.written:
-            if not is_usable(path):
+            if is_barred(path):
                 raise SetupError(f"{refusal(path)} {remedy(path, self.root)}")
 
     @property

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from agents.shell import Shell
 from agents.tools.errors import ToolError
 from agents.workspace import Workspace
-from config.access import in_a_container, is_usable, refusal, remedy
+from config.access import in_a_container, is_barred, refusal, remedy
 from config.home import Home
 from config.settings import Settings
 from config.sources import named_env_file
@@ -63,7 +63,7 @@ def check_permissions(home: Home) -> list[Finding]:
 def _out_of_reach(home: Home) -> Iterator[Finding]:
     # What a command does to its own workspace is its own affair.
     folders = [path for path in home.written if path.name != "workspaces" and path.is_dir()]
-    if stuck := [path for folder in folders for path in folder.rglob("*") if not is_usable(path)]:
+    if stuck := [path for folder in folders for path in folder.rglob("*") if is_barred(path)]:
         more = f" So it is with {len(stuck) - 1} more." if stuck[1:] else ""
         yield failure("permissions", refusal(stuck[0]) + more, remedy(stuck[0], home.root))
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from config.access import is_usable, refusal, remedy, require_folder
+from config.access import is_barred, refusal, remedy, require_folder
 from config.errors import SetupError
 from config.home import Home
 from config.schema import FILE_NAME, schema_text
@@ -32,7 +32,7 @@ def check_access(home: Home, draft: Draft) -> None:
     for path in (draft.path, draft.path.with_name(".env")):
         if path.is_dir():
             raise SetupError(f"{path} is a folder, and setup keeps a file there. Move it away.")
-        if path.exists() and not is_usable(path):
+        if is_barred(path):
             raise SetupError(f"{refusal(path)} {remedy(path, path)}")
 
 
