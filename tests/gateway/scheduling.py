@@ -40,7 +40,9 @@ def rows(world, query, *values):
 async def call(world, action="add", chat=OWNER, **arguments):
     """The tool's result."""
     world.model.script += [[ToolCall("schedule", {"action": action, **arguments})], "Done."]
-    await world.ask("please", chat)
+    seen = len(world.shows(chat))
+    world.say("please", chat)
+    await eventually(lambda: "Done." in world.shows(chat)[seen:])  # A reminder may come first.
     return texts(world.model.requests[-1], "tool")[-1]
 
 

@@ -262,4 +262,6 @@ async def test_a_conversation_goes_on_whatever_befell_its_transcript(world, serv
         assert (await world.ask(f"mk{seed:06}")).endswith(f"echo mk{seed:06}"), seed
         await world.settled()
         assert world.transcripts() == [path], seed
-        assert list(await world.gateway.storage.sessions.index()) == [json.loads(header)["key"]], seed
+        assert list(await world.gateway.storage.sessions.index()) == [json.loads(header)["key"]], (
+            seed
+        )

@@ -182,7 +182,9 @@ async def test_listing_moves_nothing_and_the_scheduler_wakes_by_itself(world):
     job = id_in(await world.ask("/jobs every 1h Drink"))
     await quiet(world)
     world.skipped += HOUR + MINUTE
-    assert job in await world.ask("/jobs") and job in await call(world, "list")
+    world.say("/jobs")
+    await eventually(lambda: any(job in shown for shown in world.shows()[1:]))
+    assert job in await call(world, "list")
     await after(world, 0)
     assert world.shows().count("Drink") == 1
 
