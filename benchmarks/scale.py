@@ -65,6 +65,8 @@ async def streams(bench: Bench, out: Json) -> None:
     peak = bench.tree.peak_rss()
     out.update(answered=sum(bench.answers(each) == 1 for each in questions))
     out.update(idle_mib=idle / MIB, peak_mib=peak / MIB, ratio=peak / idle)
+    if min(out["at_once"], out["answered"]) < STREAMS:
+        raise RuntimeError("not every chat was streamed to at once, and answered once")
 
 
 async def endurance(bench: Bench, out: Json) -> None:
