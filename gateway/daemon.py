@@ -45,20 +45,22 @@ log = logging.getLogger(__name__)
 
 async def serve(home: Home, lock: HomeLock, config: Path | None, chat: Foreground | None) -> bool:
     """Run the channels and the HTTP server until a signal comes, or the chat ends."""
-    said = ""
+    said, stop = "", asyncio.Event()
     while True:
         try:
-            return await _serve(home, lock, config, chat)
+            return await _serve(home, lock, config, chat, stop)
         except Unavailable as error:  # A node of a cluster starts afresh, as a new one.
             if str(error) != said or isinstance(error, Deposed):
                 log.error("%s This node will join again as soon as it can.", said := str(error))
-        signalled = asyncio.Event()
-        _on_signal(signalled.set)
-        if await wait_for(signalled, RETRY_SECONDS):
+        gc.unfreeze()  # Or the gateway that has ended would stay in memory.
+        _on_signal(stop.set)
+        if await wait_for(stop, RETRY_SECONDS):
             return True
 
 
-async def _serve(home: Home, lock: HomeLock, config: Path | None, chat: Foreground | None) -> bool:
+async def _serve(
+    home: Home, lock: HomeLock, config: Path | None, chat: Foreground | None, stop: asyncio.Event
+) -> bool:
     home = replace(home, named_config=config)
     stamps, settings = stamps_of(home), load(home, config)
     # Commands on this machine get a token of their own, so that the real one need not be on disk.
@@ -78,7 +80,7 @@ async def _serve(home: Home, lock: HomeLock, config: Path | None, chat: Foregrou
                 http_server(make_app(gateway, credentials), listener),
                 _reloading(Reloader(gateway, home, stamps)),
             ):
-                return await _run(gateway, settings, home, chat)
+                return await _run(gateway, settings, home, chat, stop)
 
 
 async def chat_in_process(home: Home, config: Path | None, chat: Foreground) -> bool:
@@ -89,10 +91,13 @@ async def chat_in_process(home: Home, config: Path | None, chat: Foreground) -> 
     masked = Secrets.of(settings)
     configure_logging(masked, settings.telemetry.log_format)
     async with open_gateway(settings, home, masked, platforms=False) as gateway:
-        return await _run(gateway, settings, home, chat)
+        return await _run(gateway, settings, home, chat, asyncio.Event())
 
 
-async def _run(gateway: Gateway, settings: Settings, home: Home, chat: Foreground | None) -> bool:
+async def _run(
+    gateway: Gateway, settings: Settings, home: Home, chat: Foreground | None, stop: asyncio.Event
+) -> bool:
+    """A signal sets `stop`, which outlasts a node that ends, so that it does not join again."""
     if not any(provider.api != "embedded" for provider in settings.providers.values()):
         log.info(
             "No provider key is set, so a small model will run on this machine. For a better one, "
@@ -107,8 +112,10 @@ async def _run(gateway: Gateway, settings: Settings, home: Home, chat: Foregroun
         return await chat(gateway.converse) if chat else await asyncio.Event().wait()
 
     front, back = asyncio.create_task(foreground()), asyncio.create_task(gateway.run())
-    _on_signal(front.cancel)
-    await asyncio.wait([front, back], return_when=asyncio.FIRST_COMPLETED)
+    _on_signal(stop.set)
+    stopped = asyncio.create_task(stop.wait())
+    await asyncio.wait([front, back, stopped], return_when=asyncio.FIRST_COMPLETED)
+    stopped.cancel()
     gateway.storage.outage.give_up()
     front.cancel()
     back.cancel()

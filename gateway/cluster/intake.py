@@ -31,12 +31,15 @@ class NodeIntake(Intake):
     _adopting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def adopt(self, channels: Sequence[str]) -> None:
-        """Take up what a node that is gone had accepted, and not yet handed over."""
+        """Take up what another node had accepted, and left before stage 6."""
         receipts = await self.membership.adopt(channels)
         async with self._adopting:
             for receipt in receipts:
                 await self.take_up(receipt)
             await asyncio.sleep(0)  # Now each has its place in its chat's line.
+
+    async def let_turns_end(self, seconds: float) -> None:
+        await self._turns.wait(seconds)
 
     async def finished(self, turn: str) -> Trace | Traced | None:
         await super().finished(turn)
@@ -45,8 +48,9 @@ class NodeIntake(Intake):
 
     async def _run(self, receipt: Receipt) -> Trace:
         message = receipt.message
-        if not (receipt.resumed or receipt.handover or message.errand):
-            await self._let_earlier_ones_pass(receipt)
+        is_new = not (receipt.resumed or receipt.handover or message.errand or receipt.duplicate)
+        if is_new and not await self._is_ours_to_begin(receipt):
+            return Trace(message.id, self.clock(), message.address.channel, handed_over=True)
         trace = await super()._run(receipt)
         if receipt.handover and not trace.handed_over:
             self.done.append(message.id)
@@ -59,14 +63,20 @@ class NodeIntake(Intake):
     async def _is_under_way(self, turn: str) -> bool:
         return await self.inbox.is_open(turn) or await self.seats.is_seated(turn)
 
-    async def _let_earlier_ones_pass(self, receipt: Receipt) -> None:
+    async def _is_ours_to_begin(self, receipt: Receipt) -> bool:
+        """Wait for the earlier messages of its chat, unless it goes to the node that has them."""
         place = await self._lines.reach_front(receipt.message.address)
+        is_behind = partial(self.membership.is_behind_another_node, receipt.message.id)
         try:
+            if await is_behind():
+                if await self.membership.leave_to_earlier_part(receipt.message.id):
+                    return False
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self.patience):
+                        await as_long_as(is_behind)
             with suppress(TimeoutError):
-                async with asyncio.timeout(self.patience):
-                    ahead = partial(self.membership.is_behind_another_node, receipt.message.id)
-                    await as_long_as(ahead)
-                    async with self._adopting:
-                        pass
+                async with asyncio.timeout(self.patience), self._adopting:
+                    pass
         finally:
             place.give_up()
+        return True

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import cast
@@ -28,6 +29,7 @@ from sessions.postgres.membership import Membership
 from sessions.postgres.seats import Offer, Seats
 
 STANDING_BY = Health(True, "standing by, while another node receives")
+LEAVING = Health(False, "This node is leaving its cluster.")
 LONGEST_CALL = 86_400
 
 log = logging.getLogger(__name__)
@@ -43,8 +45,10 @@ class Node(Gateway):
         self._outage = site.membership.database.outage
         self._pulse = Pulse(site.membership, site.settings.node_timeout_s)
         self._held: set[str] = set()
-        self._nodes_changed = asyncio.Event()
+        self._nodes_changed = True
+        self._work_left = asyncio.Event()
         self._is_leaving = False
+        self._drain_ends: float | None = None
         self._upkeep = Tasks()
         """It outlasts `run`, for as long as turns are being finished."""
 
@@ -82,10 +86,14 @@ class Node(Gateway):
             self._is_leaving = True
             self._outage.give_up()  # Or a duty that stores something as it ends would never end.
             await work.cancel()
+            # Here, while the HTTP server is up, so that those who wait on it get their answers.
+            await self.intake.let_turns_end(await self._drain())
         raise Deposed
 
     def health(self) -> dict[str, Health]:
         own = super().health()
+        if self._is_leaving:
+            return dict.fromkeys(own, LEAVING)
         return {
             name: health
             if name in BUILT_IN_CHANNELS or f"channel {name}" in self._held
@@ -105,15 +113,20 @@ class Node(Gateway):
             self.courier.nudge(address)
             await asyncio.sleep(LOOK_EVERY)
 
-    async def _finish_work(self) -> None:
+    async def _drain(self) -> float:
+        """Give up the duties, once. Returns the seconds that are left to the turns."""
         self._is_leaving = True
-        grace = 0.0
-        try:
+        if self._drain_ends is None:
+            self._drain_ends = time.monotonic()
             with suppress(Unavailable):
                 await self._membership.give_up_duties()
-                grace = self._site.settings.drain_s
+                self._drain_ends += self._site.settings.drain_s
+        return max(0, self._drain_ends - time.monotonic())
+
+    async def _finish_work(self) -> None:
+        try:
             with suppress(Unavailable):
-                await self.intake.aclose(grace)
+                await self.intake.aclose(await self._drain())
             await self.courier.aclose()
         finally:
             await self._upkeep.cancel()
@@ -127,8 +140,9 @@ class Node(Gateway):
     def _wake(self, topic: str) -> None:
         if topic in ("seats", "nodes"):
             self.intake.changed.set()
-        if topic == "nodes":
-            self._nodes_changed.set()
+        if topic in ("nodes", "inbox"):
+            self._nodes_changed |= topic == "nodes"
+            self._work_left.set()
 
     async def _give_up_when_deposed(self) -> None:
         await self._outage.deposed.wait()
@@ -155,15 +169,17 @@ class Node(Gateway):
         for name in BUILT_IN_CHANNELS:  # Their people come to whichever node they like.
             work.spawn(duties.pop(f"channel {name}")())
         while True:
-            self._nodes_changed.clear()
+            self._work_left.clear()
             await self.wiring.models.meter.resume()
-            await self.courier.resume()
+            if self._nodes_changed:  # Only then, since it cuts short the pause between tries.
+                self._nodes_changed = False
+                await self.courier.resume()
             await self.intake.adopt(tuple(self.channels))
             for name in await self._membership.take_duties(duties.keys() - self._held):
                 log.info("This node has taken on %s.", name)
                 self._held.add(name)
                 work.spawn(self._perform(duties[name]))
-            await wait_for(self._nodes_changed, self._pulse.timeout)
+            await wait_for(self._work_left, self._pulse.timeout)
 
     async def _perform(self, duty: Duty) -> None:
         """Not while the node is cut off, or it would take events away from its successor."""

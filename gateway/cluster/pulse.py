@@ -30,7 +30,7 @@ class Pulse:
         in_a_row, last = 0, time.monotonic()
         while True:
             # After an outage every heartbeat is old, and the others need a moment to renew theirs.
-            judges = in_a_row >= STEADY_BEATS and time.monotonic() - last < self.timeout / 2
+            judges = in_a_row >= STEADY_BEATS
             beat = asyncio.create_task(self.membership.heartbeat(self.timeout if judges else None))
             try:
                 await self._watch(beat)

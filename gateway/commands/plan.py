@@ -10,7 +10,7 @@ from agents.events import Block, Events
 from agents.planning import planner
 from agents.planning.plan import CODE_LENGTH, Plan
 from gateway.commands.registry import Command, first_word
-from gateway.facts import Briefing, Post, Route, posting, running
+from gateway.facts import Briefing, Route, running
 from gateway.orchestration import plan_words, saved
 from gateway.orchestration.plan_runner import PlanRunner
 from gateway.orchestration.reports import Reports
@@ -101,10 +101,17 @@ class PlanDesk:
 
         if verb != "reject":
             return self._making(turn, approve)
-        if plan := named(await self.runner.saved.all(turn)):
-            await self.runner.saved.remove(plan)
-            return posting(turn, Post("The plan is dropped.", "the person's rejection of the plan"))
-        return GONE
+        if not (plan := await self.runner.saved.begun_by(turn)):
+            if not (plan := named(await self.runner.saved.all(turn))):
+                return GONE
+            # It lapses at once, but is kept for now: this message may come through here again.
+            plan.proposed_at = 0
+            await self.runner.saved.save(turn, plan)
+        return running(turn, partial(self._drop, plan))
+
+    async def _drop(self, plan: Plan, _: Turn) -> Events:
+        yield Block("The plan is dropped.")
+        await self.runner.saved.remove(plan)
 
     def _making(self, turn: Turn, move: Move) -> Turn:
         """The move is made once the lane is held, so it meets the plans as they are by then."""

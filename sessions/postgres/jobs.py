@@ -17,6 +17,12 @@ def heartbeat(db: Connection, node: int) -> None:
     db.execute("SELECT procrastinate_update_heartbeat_v1(?)", (node,))
 
 
+def silence(db: Connection, node: int) -> float:
+    """Seconds since its last heartbeat."""
+    query = "SELECT extract(epoch FROM now() - last_heartbeat)::float8 FROM procrastinate_workers"
+    return float(db.execute(f"{query} WHERE id = ?", (node,)).fetchone()[0])
+
+
 def unregister(db: Connection, node: int) -> None:
     db.execute("SELECT procrastinate_unregister_worker_v1(?)", (node,))
     _requeue_stalled(db)

@@ -3,12 +3,22 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import orjson
+
 from sessions.database import AMONG, Connection, listed
 from sessions.inbox import Receipt, take_up
 from sessions.postgres import jobs
 from sessions.postgres.database import PostgresDatabase, announce
 
 DUTY = "duty"
+FIRST_REFUSAL_SECONDS = 5
+"""For so long, only the node that has its chat's earlier messages adopts a message."""
+
+_EARLIER = (
+    "inbox AS own JOIN inbox AS earlier USING (channel, chat)"
+    " WHERE earlier.seq < own.seq AND earlier.message IS NOT NULL"
+    " AND earlier.id NOT IN (SELECT turn FROM seats)"
+)
 
 
 @dataclass(frozen=True)
@@ -28,11 +38,17 @@ class Membership:
         return cls(database, node)
 
     async def heartbeat(self, dead_after: float | None) -> list[int]:
-        """Removes the nodes that have been silent for so long, and returns them."""
+        """Removes the nodes that have been silent for so long, and returns them.
+
+        Not if this one was silent too: the beat may have waited out an outage, like the others'.
+        """
 
         def heartbeat(db: Connection) -> list[int]:
+            own_silence = jobs.silence(db, self.node)
             jobs.heartbeat(db, self.node)
-            return jobs.remove_silent(db, dead_after) if dead_after else []
+            if dead_after is None or own_silence > dead_after / 2:
+                return []
+            return jobs.remove_silent(db, dead_after)
 
         return await self.database.run(heartbeat)
 
@@ -54,8 +70,12 @@ class Membership:
         await self.database.run(give_up)
 
     async def adopt(self, channels: Collection[str]) -> list[Receipt]:
-        """The messages whose node went before they had reached stage 6."""
-        orphaned = f"node IS NULL AND channel {AMONG} AND id NOT IN (SELECT turn FROM seats)"
+        """The messages that have no node, and have not reached stage 6."""
+        orphaned = (
+            f"node IS NULL AND channel {AMONG} AND id NOT IN (SELECT turn FROM seats)"
+            f" AND (received < extract(epoch FROM now()) - {FIRST_REFUSAL_SECONDS} OR NOT EXISTS"
+            f" (SELECT 1 FROM {_EARLIER} AND own.id = inbox.id AND earlier.node != ?1))"
+        )
         return await self.database.run(
             lambda db: take_up(db, self.node, orphaned, listed(channels))
         )
@@ -63,13 +83,25 @@ class Membership:
     async def is_behind_another_node(self, message: str) -> bool:
         """Whether an earlier message of its chat is elsewhere, and has not reached stage 6."""
         rows = await self.database.execute(
-            "SELECT 1 FROM inbox AS own JOIN inbox AS earlier USING (channel, chat)"
-            " WHERE own.id = ? AND earlier.seq < own.seq AND earlier.message IS NOT NULL"
-            " AND earlier.node IS DISTINCT FROM own.node"
-            " AND earlier.id NOT IN (SELECT turn FROM seats) LIMIT 1",
+            f"SELECT 1 FROM {_EARLIER}"
+            " AND own.id = ? AND earlier.node IS DISTINCT FROM own.node LIMIT 1",
             message,
         )
         return bool(rows)
+
+    async def leave_to_earlier_part(self, message: str) -> bool:
+        """If it may be the rest of an album or a long paste, the node that has that adopts it."""
+
+        def leave(db: Connection) -> bool:
+            rows = db.execute(f"SELECT earlier.message FROM {_EARLIER} AND own.id = ?", (message,))
+            earlier = (orjson.loads(raw) for (raw,) in rows)
+            if not any(each["album"] or each["unfinished"] for each in earlier):
+                return False
+            db.execute("UPDATE inbox SET node = NULL, starts = starts - 1 WHERE id = ?", (message,))
+            announce(db, "inbox")
+            return True
+
+        return await self.database.run(leave)
 
     async def leave(self) -> None:
         await self.database.run(lambda db: jobs.unregister(db, self.node))

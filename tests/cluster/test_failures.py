@@ -104,3 +104,40 @@ async def test_what_a_dead_node_had_reserved_counts_and_what_a_live_one_has_does
     await back.kill()
     await eventually(lambda: cluster.rows("SELECT cost FROM spend_by_day") == [(100_000_000,)])
     assert cluster.rows("SELECT node FROM reservations") == [(1,)]
+
+
+async def test_a_node_that_is_leaving_is_not_ready_and_answers_the_calls_that_it_has(
+    world, cluster
+):
+    node = await cluster.add()
+    world.model.script.append(Answer("Done.", gate=(gate := asyncio.Event())))
+    call = asyncio.create_task(node.call("POST", "/api/turns", json={"session": "s", "text": "go"}))
+    await world.requests(1)
+    node.send(signal.SIGTERM)
+    await node.until_ready(False)
+    gate.set()
+    assert (await call)[1]["reply"] == "Done." and await node.process.wait() == 0
+
+
+async def test_a_signal_during_a_try_to_reach_the_database_ends_the_node(world, cluster, postgres):
+    def hang_up(_, writer):
+        if "will join again" in node.log and not signalled:
+            signalled.append(node.send(signal.SIGTERM))
+        writer.close()
+
+    async with await asyncio.start_server(hang_up, "127.0.0.1") as server:
+        signalled, port = [], server.sockets[0].getsockname()[1]
+        world.configure(storage={"url": postgres.url("any", port)})
+        cluster.nodes.append(node := Node(world, "waiting"))
+        await eventually(lambda: node.process.returncode is not None)
+    assert signalled and node.process.returncode == 0
+
+
+async def test_the_pause_before_a_reply_s_next_try_outlasts_a_node_s_rounds(world, cluster):
+    await world.start(storage={"node_timeout_s": 2})
+    world.telegram.drop_after_accepting(times=3)  # The third pause is a minute.
+    world.say("mk000001")
+    await world.replies(3)
+    ((commits,),) = cluster.rows("SELECT commits FROM nodes")
+    await eventually(lambda: cluster.rows(f"SELECT 1 FROM nodes WHERE commits > {commits + 40}"))
+    assert len(world.shows()) == 3

@@ -74,6 +74,14 @@ async def remove(silent, judge):
     assert await judge.membership.heartbeat(600) == [silent.membership.node]
 
 
+async def test_the_first_node_back_after_an_outage_removes_no_other(nodes):
+    one, _ = nodes
+    await one.database.execute(
+        "UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 h'"
+    )
+    assert await one.membership.heartbeat(600) == []
+
+
 async def test_a_cached_session_follows_another_node_s_appends_resets_and_erasures(nodes):
     one, two = nodes
     ours, theirs = [await node.sessions.get("key", NOW) for node in nodes]
