@@ -23,6 +23,8 @@ class Inbound:
     dispatcher: Dispatcher
     secrets: Secrets
     lines: Lines = field(default_factory=Lines)
+    handed_over: Lines = field(default_factory=Lines)
+    """In a cluster, these have had their place in `lines`. A later command may wait for them."""
     joiner: Joiner = field(default_factory=Joiner)
 
     name = "inbound"
@@ -33,12 +35,14 @@ class Inbound:
         if turn[Receipt].duplicate:
             turn.note("dropped", "the platform delivered it before")
             return
-        bundle = None if turn.message.errand else self.joiner.place(turn.message)
+        is_whole = turn.message.errand or turn[Receipt].handover
+        bundle = None if is_whole else self.joiner.place(turn.message)
         if bundle and bundle.parts[0] is not turn.message:
             turn.note("joined", f"it is a part of {bundle.parts[0].id}")
             return
         ticket = Ticket(self.inbox, [turn.id])
-        place = await self.lines.reach_front(turn.message.address)
+        lines = self.handed_over if turn[Receipt].handover else self.lines
+        place = await lines.reach_front(turn.message.address)
         turn = turn.given(ticket, place)
         try:
             if bundle:

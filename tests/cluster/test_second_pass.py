@@ -1,8 +1,12 @@
 """Stages 1 to 5 see a message where it arrives, and again where its lane is."""
 
+import re
+
 import pytest
 
 from tests.gateway.test_plans import proposed
+from tests.harness import texts
+from tests.standins.model import Answer
 
 pytestmark = pytest.mark.usefixtures("with_plugin")
 
@@ -14,3 +18,21 @@ async def test_a_rejected_plan_is_said_to_be_dropped_and_is_gone(world, cluster,
     assert await world.ask(words.format(code)) == "The plan is dropped."
     await world.settled()
     assert not cluster.rows("SELECT 1 FROM workflows") and len(world.model.requests) == 1
+
+
+async def test_a_message_does_not_become_a_part_of_the_paste_behind_it(world, cluster):
+    await world.start(queue={"mode": "followup"})
+    world.say("mk000001")
+    world.say(paste := "a" * 4096)
+    await world.settled()
+    first, second = texts(world.model.requests[-1], "user")
+    assert first.endswith("mk000001") and second.endswith(paste)
+
+
+async def test_forgetting_everything_right_behind_a_message_does_not_wait_for_it(world, cluster):
+    await world.start()
+    confirmation = re.search(r"/forget everything \w+", await world.ask("/forget everything"))
+    world.model.script.append(Answer(delay=600))
+    world.say("my secret is marzipan")
+    assert (await world.ask(confirmation[0])).startswith("I have removed")
+    assert not cluster.rows("SELECT 1 FROM transcripts")
