@@ -40,7 +40,9 @@ class Groups:
         if is_for_another_bot(turn.message):
             return None
         activation, source = await self.activation(turn)
-        return f"the activation is always, by {source}" if activation == "always" else None
+        if activation == "always":
+            return f"the activation is always, by {source}"
+        return "it was for the bot when it arrived" if turn[Receipt].handover else None
 
     async def activation(self, turn: Turn) -> tuple[str, str]:
         """Whether a message needs a mention here, and what says so."""

@@ -1,11 +1,13 @@
 """Stages 1 to 5 see a message where it arrives, and again where its lane is."""
 
+import asyncio
 import re
 
 import pytest
 
+from tests.gateway.test_groups import GROUP, Group, table
 from tests.gateway.test_plans import proposed
-from tests.harness import texts
+from tests.harness import MEMBER, OWNER, texts
 from tests.standins.model import Answer
 
 pytestmark = pytest.mark.usefixtures("with_plugin")
@@ -36,3 +38,18 @@ async def test_forgetting_everything_right_behind_a_message_does_not_wait_for_it
     world.say("my secret is marzipan")
     assert (await world.ask(confirmation[0])).startswith("I have removed")
     assert not cluster.rows("SELECT 1 FROM transcripts")
+
+
+async def test_a_group_s_message_that_waits_is_answered_though_mentions_are_needed_by_then(
+    world, cluster
+):
+    channels = table(groups=[GROUP], activation="always")
+    await world.start(channels=channels, queue={"max_concurrent_runs": 1})
+    world.model.script.append(Answer("At last.", gate=(gate := asyncio.Event())))
+    world.say("keep busy", MEMBER)
+    await world.requests(1)
+    (group := Group(world)).say(OWNER, "mk000001")
+    await group.ask(OWNER, "/activation mention", mention=False)
+    gate.set()
+    await world.settled()
+    assert world.shows(GROUP)[1:] == ["echo mk000001"]
