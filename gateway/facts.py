@@ -1,7 +1,7 @@
 """What stages find out, for later stages to look up by type."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -135,6 +135,8 @@ class Post:
     cause: str
     """For the model, as a noun: "the reminder 7KQ2"."""
     outside: bool = False
+    afterwards: Callable[[], Awaitable[None]] | None = None
+    """Called once it is in the history, when a replay no longer needs what it was made from."""
 
 
 @dataclass(frozen=True)

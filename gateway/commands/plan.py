@@ -10,7 +10,7 @@ from agents.events import Block, Events
 from agents.planning import planner
 from agents.planning.plan import CODE_LENGTH, Plan
 from gateway.commands.registry import Command, first_word
-from gateway.facts import Briefing, Route, running
+from gateway.facts import Briefing, Post, Route, posting, running
 from gateway.orchestration import plan_words, saved
 from gateway.orchestration.plan_runner import PlanRunner
 from gateway.orchestration.reports import Reports
@@ -107,11 +107,8 @@ class PlanDesk:
             # It lapses at once, but is kept for now: this message may come through here again.
             plan.proposed_at = 0
             await self.runner.saved.save(turn, plan)
-        return running(turn, partial(self._drop, plan))
-
-    async def _drop(self, plan: Plan, _: Turn) -> Events:
-        yield Block("The plan is dropped.")
-        await self.runner.saved.remove(plan)
+        cause, drop = "the person's rejection of the plan", partial(self.runner.saved.remove, plan)
+        return posting(turn, Post("The plan is dropped.", cause, afterwards=drop))
 
     def _making(self, turn: Turn, move: Move) -> Turn:
         """The move is made once the lane is held, so it meets the plans as they are by then."""

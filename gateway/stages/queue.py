@@ -109,6 +109,8 @@ class Queue:
                 AssistantMessage((Text(post.text),), turn=turn.id, at=now),
             )
             turn.note("added the post to the history", "an answer to it should make sense")
+            if post.afterwards:
+                await post.afterwards()
             return turn.answer(post.text)
         return turn
 

@@ -8,7 +8,7 @@ import pytest
 from tests.gateway.test_groups import GROUP, Group, table
 from tests.gateway.test_plans import proposed
 from tests.harness import MEMBER, OWNER, texts
-from tests.standins.model import Answer
+from tests.standins.model import Answer, Failure
 
 pytestmark = pytest.mark.usefixtures("with_plugin")
 
@@ -20,6 +20,14 @@ async def test_a_rejected_plan_is_said_to_be_dropped_and_is_gone(world, cluster,
     assert await world.ask(words.format(code)) == "The plan is dropped."
     await world.settled()
     assert not cluster.rows("SELECT 1 FROM workflows") and len(world.model.requests) == 1
+
+
+async def test_a_plan_is_rejected_though_no_model_can_be_reached(world, cluster):
+    await world.start()
+    code = await proposed(world)
+    world.model.script.append(Failure(401))
+    await world.ask("mk000001")
+    assert await world.ask(f"/plan reject {code}") == "The plan is dropped."
 
 
 async def test_a_message_does_not_become_a_part_of_the_paste_behind_it(world, cluster):
