@@ -136,10 +136,14 @@ async def test_the_compose_files_settings_reach_a_login_through_a_published_port
 
     async with await asyncio.start_server(forward, "127.0.0.1", other := free_port()):
         url = f"http://localhost:{other}"
-        world.env["PYTHONPROFILEIMPORTTIME"] = "1"
-        console = await world.command("console", "--url", url)
-        assert "gateway.cli.remote" in console.err and "gateway.wiring" not in console.err
-        fresh = console.out.strip()
+        # A new interpreter, which lists what it imports.
+        command = [COMMAND, "console", "--url", url]
+        environment = world.env | {"PYTHONPROFILEIMPORTTIME": "1"}
+        console = await asyncio.to_thread(
+            subprocess.run, command, env=environment, capture_output=True, text=True
+        )
+        assert "gateway.cli.remote" in console.stderr and "gateway.wiring" not in console.stderr
+        fresh = console.stdout.strip()
         assert fresh.startswith(f"{url}/login#")
         token = world.home.token.read_text().strip()
         for secret in (link.partition("#")[2], fresh.partition("#")[2], token):
