@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+from traceback import format_exc
 
 from tests.simulation import cluster
 from tests.simulation import run as single
@@ -21,7 +22,12 @@ async def main(episode, kills, first_seed, at_once, patience):
     async def one(seed, kills):
         async with room:
             folder = Path(tempfile.mkdtemp(prefix=f"simulation-{seed}-"))
-            run = await episode(folder, seed, kills, patience)
+            try:
+                run = await episode(folder, seed, kills, patience)
+            except AssertionError:  # The other homes still have something to tell.
+                totals.update(violations=1)
+                print(f"seed {seed} broke off, and is kept in {folder}:", format_exc(), flush=True)
+                return
         found = violations(run)
         calls = {"model calls": len(run.model.requests), "tool calls": len(run.orders)}
         totals.update(fates(run), **run.strikes, violations=len(found), **calls)
