@@ -58,7 +58,7 @@ class Seats:
             db.execute(
                 "UPDATE inbox SET node = NULL, starts = starts - 1 WHERE id = ?", (occupant.turn,)
             )
-            jobs.ensure(db, LANE, _queue(channel), occupant.session)
+            _ensure_lane(db, occupant)
             announce(db, "seats", channel)
 
         await self.database.run(hand_over)
@@ -124,20 +124,21 @@ class Seats:
             " AND lock NOT IN (SELECT session FROM seats WHERE node = ?1)"
         )
         if released := jobs.finish(db, self.node, LANE, idle, listed(kept)):
-            for key, channel in db.execute(
-                "SELECT session, seats.channel FROM seats JOIN inbox ON id = turn"
+            for (raw,) in db.execute(
+                "SELECT occupant FROM seats JOIN inbox ON id = turn"
                 f" WHERE session {AMONG} ORDER BY seq",
                 (listed(released),),
             ):
-                jobs.ensure(db, LANE, _queue(channel), key)
+                _ensure_lane(db, _OCCUPANT.validate_json(raw))
                 announce(db, "seats")
 
     def _take_turns(self, db: Connection, offer: Offer) -> list[Receipt]:
         query = "SELECT count(DISTINCT session) FROM seats WHERE node = ?"
         (busy,) = db.execute(query, (self.node,)).fetchone()
-        for _ in range(offer.most_lanes - busy):
-            if not jobs.fetch(db, self.node, [*map(_queue, offer.channels)]):
-                break
+        posts = [_queue(channel, is_a_post=True) for channel in offer.channels]
+        others = [_queue(channel, is_a_post=False) for channel in offer.channels]
+        while jobs.fetch(db, self.node, posts + others if busy < offer.most_lanes else posts):
+            busy += 1
         rows = db.execute(
             "UPDATE seats SET node = ?1, takers = takers + 1"
             f" WHERE node IS NULL AND session IN ({_HELD}) AND session NOT IN ({_PAUSED})"
@@ -154,6 +155,10 @@ def _handed_over(receipt: Receipt, takers: int, lane: str, preferences: bytes) -
     return replace(receipt, resumed=takers > 1, handover=Handover(lane, orjson.loads(preferences)))
 
 
-def _queue(channel: str) -> str:
-    """While a channel is being added, not every node has it."""
-    return f"turns of {channel}"
+def _ensure_lane(db: Connection, first: Occupant) -> None:
+    jobs.ensure(db, LANE, _queue(first.address.channel, is_a_post=first.is_a_post), first.session)
+
+
+def _queue(channel: str, *, is_a_post: bool) -> str:
+    """While a channel is being added, not every node has it. A post needs no run slot."""
+    return f"{'posts' if is_a_post else 'turns'} of {channel}"

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests import plugins
-from tests.harness import OWNER, eventually, texts
+from tests.harness import MEMBER, OWNER, eventually, texts
 from tests.standins.model import Answer, Failure, ToolCall
 
 pytestmark = pytest.mark.usefixtures("with_plugin")
@@ -149,3 +149,12 @@ async def test_a_session_stays_with_its_background_command_until_that_is_stopped
     assert (await world.ask("/stop")).startswith("Stopped")
     kept = f"SELECT 1 FROM procrastinate_jobs WHERE lock LIKE '%{OWNER}'"
     await eventually(lambda: not cluster.rows(kept))
+
+
+async def test_a_reminder_is_on_time_though_every_run_slot_is_taken(world, cluster):
+    await cluster.add(TIDEGATE_QUEUE__MAX_CONCURRENT_RUNS="1")
+    world.model.script.append(Answer(delay=600))
+    world.say("keep busy", MEMBER)
+    await world.requests(1)
+    await world.ask("/jobs in 1s Take the cake out")
+    assert (await world.replies(2))[1] == "Take the cake out"
