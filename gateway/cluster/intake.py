@@ -39,7 +39,11 @@ class NodeIntake(Intake):
             await asyncio.sleep(0)  # Now each has its place in its chat's line.
 
     async def let_turns_end(self, seconds: float) -> None:
-        await self._turns.wait(seconds)
+        """Those too that arrive meanwhile, before a load balancer has noticed."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while len(self._turns):
+                    await self._turns.wait(seconds)
 
     async def finished(self, turn: str) -> Trace | Traced | None:
         await super().finished(turn)

@@ -76,8 +76,10 @@ class Node(Gateway):
         essential.append(self._upkeep.spawn(news.follow(self, database, self._wake)))
         essential.append(self._upkeep.spawn(self._keep_exchanging()))
         self.started.set()
-        work = Tasks()
-        essential.append(work.spawn(self._keep_up_with_nodes(work)))
+        duties, work, built_in = self._duties(), Tasks(), Tasks()
+        for name in BUILT_IN_CHANNELS:  # Their people come to whichever node they like.
+            built_in.spawn(duties.pop(f"channel {name}")())
+        essential.append(work.spawn(self._keep_up_with_nodes(duties, work)))
         essential.append(work.spawn(self._give_up_when_deposed()))
         try:
             done, _ = await asyncio.wait(essential, return_when=asyncio.FIRST_COMPLETED)
@@ -87,7 +89,10 @@ class Node(Gateway):
             self._outage.give_up()  # Or a duty that stores something as it ends would never end.
             await work.cancel()
             # Here, while the HTTP server is up, so that those who wait on it get their answers.
-            await self.intake.let_turns_end(await self._drain())
+            try:
+                await self.intake.let_turns_end(await self._drain())
+            finally:
+                await built_in.cancel()
         raise Deposed
 
     def health(self) -> dict[str, Health]:
@@ -163,11 +168,8 @@ class Node(Gateway):
                 await self.intake.take_up(receipt)
             await wait_for(self.intake.changed, self._pulse.interval)
 
-    async def _keep_up_with_nodes(self, work: Tasks) -> None:
+    async def _keep_up_with_nodes(self, duties: dict[str, Duty], work: Tasks) -> None:
         """Take over whatever a node that has gone left behind."""
-        duties = self._duties()
-        for name in BUILT_IN_CHANNELS:  # Their people come to whichever node they like.
-            work.spawn(duties.pop(f"channel {name}")())
         while True:
             self._work_left.clear()
             await self.wiring.models.meter.resume()

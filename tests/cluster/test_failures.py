@@ -141,3 +141,23 @@ async def test_the_pause_before_a_reply_s_next_try_outlasts_a_node_s_rounds(worl
     ((commits,),) = cluster.rows("SELECT commits FROM nodes")
     await eventually(lambda: cluster.rows(f"SELECT 1 FROM nodes WHERE commits > {commits + 40}"))
     assert len(world.shows()) == 3
+
+
+async def test_a_call_that_reaches_a_leaving_node_outlasts_the_turns_that_it_had(world, cluster):
+    def call(session):
+        body = {"session": session, "text": "go"}
+        return asyncio.create_task(first.call("POST", "/api/turns", json=body))
+
+    first = await cluster.add()
+    world.model.script.append(Answer("Early.", gate=(gate := asyncio.Event())))
+    world.model.script.append(Answer("Late.", delay=4))  # Longer than one machine waits.
+    early = call("early")
+    await world.requests(1)
+    await cluster.add()
+    first.send(signal.SIGTERM)
+    await first.until_ready(False)
+    late = call("late")
+    await world.requests(2)
+    gate.set()
+    assert [(await each)[1]["reply"] for each in (early, late)] == ["Early.", "Late."]
+    assert await first.process.wait() == 0
