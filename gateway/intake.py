@@ -47,7 +47,8 @@ class Intake:
 
     async def resume(self, channels: Collection[str]) -> None:
         """Take up the messages that the last process left open, before any new one."""
-        for receipt in await self.inbox.reopen():
+        # Sub-agents come first, or a turn that runs alone would wait for its own in vain.
+        for receipt in sorted(await self.inbox.reopen(), key=_depth, reverse=True):
             message = receipt.message
             if message.address.channel not in channels:
                 log.warning("Message %s waits until its channel is running.", message.id)
@@ -96,3 +97,8 @@ class Intake:
             log.debug("Message %s:\n%s", receipt.message.id, describe(trace.spans))
         await self.traces.end(trace)
         return trace
+
+
+def _depth(receipt: Receipt) -> int:
+    assignment = receipt.message.assignment
+    return assignment.depth if assignment else 0

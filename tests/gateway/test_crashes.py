@@ -11,6 +11,7 @@ from channels.contract import RESENT_MARK
 from tests import plugins
 from tests.harness import MEMBER, eventually, texts
 from tests.standins.model import Answer, ToolCall
+from tests.standins.scripted import MARKER
 
 pytestmark = pytest.mark.usefixtures("with_plugin")
 
@@ -156,6 +157,27 @@ async def test_a_message_that_kills_the_process_is_run_alone_and_then_set_aside(
         "I crashed each time I worked on poison, so I have set it aside."
     ]
     assert (await world.replies(1, MEMBER))[0].endswith("echo mk000001")
+
+
+async def test_a_turn_that_runs_alone_does_not_wait_in_vain_for_its_sub_agent(world):
+    delegation = [ToolCall("delegate", {"task": "mk000003"})]
+    world.model.script.append(Answer(calls=delegation, gate=(gate := asyncio.Event())))
+    await world.spawn()
+    world.say("mk000001")
+    await world.requests(1)
+    world.model.delay = 600
+    world.say("mk000002", MEMBER)
+    await world.requests(2)
+    gate.set()
+    for crashes, requests in enumerate((3, 5, 7), 1):
+        await world.requests(requests)
+        await world.kill()
+        world.model.delay = 0 if crashes == 3 else 600
+        await world.spawn(wait=False)
+
+    await world.requests(10)
+    asked = [MARKER.search(texts(each, "user")[0])[0] for each in world.model.requests[7:]]
+    assert asked == ["mk000003", "mk000001", "mk000002"]
 
 
 async def test_sigterm_stops_cleanly_and_an_unfinished_turn_resumes(world):
