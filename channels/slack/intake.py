@@ -72,7 +72,7 @@ class Intake:
             message = await self._read(chat, read)
             if message is None:
                 return
-            if self._current.get(chat) != self._gaps or time.monotonic() < self._leaks_until:
+            if self._current.get(chat) != self._gaps or self._is_leaking():
                 try:
                     await _patiently(partial(self._catch_up, chat, accept), deadline)
                 except SendError as error:
@@ -93,7 +93,7 @@ class Intake:
         watched_since = None
         pause = self._timing.retry
         while True:
-            started = time.time()
+            started, is_leaking = time.time(), self._is_leaking()
             try:
                 oldest_missed = await self._sweep(accept)
             except BadToken as error:
@@ -114,7 +114,7 @@ class Intake:
                     "app's event subscriptions, and that no other program uses the app.",
                 )
             watched_since, pause = started, self._timing.retry
-            await asyncio.sleep(self._timing.sweep)
+            await asyncio.sleep(self._timing.rivalry_sweep if is_leaking else self._timing.sweep)
 
     async def _sweep(self, accept: Accept) -> float:
         """Returns when the oldest message that had been missed was written."""
@@ -177,6 +177,9 @@ class Intake:
         self._status.clear(Concern.STORAGE)
         for message in fresh:
             self._stored.put(message.id, True)
+
+    def _is_leaking(self) -> bool:
+        return time.monotonic() < self._leaks_until
 
     def _turn(self, chat: str) -> asyncio.Lock:
         """Locks wake their waiters in order of arrival."""

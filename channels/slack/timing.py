@@ -21,6 +21,8 @@ class Timing:
     """For how long history is read before each message, if the app had another socket open."""
     sweep: float = 900
     """Between looks through history for messages whose events never came."""
+    rivalry_sweep: float = 30
+    """The same while another socket may swallow them."""
     retry: float = 5
     """Before a failed look through history is repeated."""
     hold: float = 30

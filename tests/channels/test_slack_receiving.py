@@ -402,3 +402,15 @@ async def test_a_socket_that_a_paused_process_left_open_puts_nothing_out_of_orde
     for number in range(5):  # Slack deals them out, so one of any two is swallowed.
         await slack.say(1, DM, str(number))
     assert await rig.texts(4) in (list("0123"), list("01234"))
+
+
+async def test_a_last_message_that_a_paused_process_swallows_is_found_soon(rig, slack):
+    await rig.listen(ping=600)  # A paused process does not notice that its socket is silent.
+    await slack.say(1, DM, "before")
+    await rig.arrived(1)
+    slack.sockets[0].silent = True
+    await rig.listen(rivalry_sweep=0.05)
+    for number in range(1, 5):  # Slack deals them out, so one of any two is swallowed.
+        await slack.say(1, DM, str(number))
+        await rig.arrived(number + 1)
+    assert await rig.texts(5) == ["before", *"1234"]
