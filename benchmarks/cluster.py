@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 
 from benchmarks.bench import Bench
+from benchmarks.process import adopt_orphans
 from benchmarks.scale import converse
 from tests.postgres import Postgres, query
 from tests.standins.model import Answer, echo
@@ -17,7 +18,7 @@ CHATS, TURNS = 72, 3
 
 async def nodes(bench: Bench, out: Json) -> None:
     """Run slots are the limit: each node has eight, and the model takes a second."""
-    with Postgres.running(durable=True) as postgres:
+    with _server() as postgres:
         for name, count in (("one", 1), ("three", 3)):
             async with _cluster(bench, postgres, count, SLOTS) as cluster:
                 cluster.model.respond = lambda r: Answer(echo(r.markers[0]), delay=MODEL_SECONDS)
@@ -27,7 +28,7 @@ async def nodes(bench: Bench, out: Json) -> None:
 
 async def ceiling(bench: Bench, out: Json) -> None:
     """Three nodes with slots to spare and an instant model, so that storage is the limit."""
-    with Postgres.running(durable=True) as postgres:
+    with _server() as postgres:
         async with _cluster(bench, postgres, 3, 1000) as cluster:
             samples = []
             for _ in range(21):
@@ -39,7 +40,7 @@ async def ceiling(bench: Bench, out: Json) -> None:
 
 async def takeover(bench: Bench, out: Json) -> None:
     """The node that polls, and that runs a turn, is killed."""
-    with Postgres.running(durable=True) as postgres:
+    with _server() as postgres:
         async with _cluster(bench, postgres, 1, SLOTS) as cluster:
             seen, first = len(cluster.model.requests), cluster.tree.root
             cluster.model.script.append(Answer(delay=600))
@@ -50,6 +51,11 @@ async def takeover(bench: Bench, out: Json) -> None:
             killed, later = time.monotonic(), cluster.ask(cluster.new_chat())
             out["turn_s"] = question.at + await cluster.reply(question) - killed
             out["polling_s"] = await cluster.reply(later)
+
+
+def _server() -> AbstractContextManager[Postgres]:
+    adopt_orphans(False)  # Or it would be taken for a part of the subject, and killed with it.
+    return Postgres.running(durable=True)
 
 
 @asynccontextmanager

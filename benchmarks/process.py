@@ -30,6 +30,10 @@ def isolate() -> None:
     os.execvpe("unshare", ["unshare", *user, "--net", *inner], os.environ | {"RIG_ISOLATED": "1"})
 
 
+def adopt_orphans(wanted: bool) -> None:
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, int(wanted), 0, 0, 0)
+
+
 @dataclass(frozen=True)
 class Usage:
     cpu: float
@@ -45,7 +49,7 @@ class Tree:
     """
 
     def __init__(self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, log: Path) -> None:
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        adopt_orphans(True)
         with log.open("ab") as output:
             self.root = subprocess.Popen(
                 argv,
