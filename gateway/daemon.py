@@ -180,6 +180,16 @@ def _local_url(listener: socket.socket) -> str:
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second, which would be most of an idle daemon's work."""
+        while not self.stopping.is_set():
+            await self.on_tick(0)  # Renews the Date header.
+            await wait_for(self.stopping, 1)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """The daemon handles signals itself, since more than the server has to stop."""
@@ -213,5 +223,5 @@ async def http_server(app: FastAPI, listener: socket.socket) -> AsyncIterator[No
     try:
         yield
     finally:
-        server.should_exit = True
+        server.stopping.set()
         await serving
