@@ -55,6 +55,11 @@ async def test_every_route_but_the_listed_ones_refuses_a_missing_token(world, ht
     assert await status(http, "/", headers={"Accept": "text/html"}) == 303
 
 
+async def test_an_answer_is_dated(http):
+    async with http.get("/healthz") as response:
+        assert response.headers["Date"].endswith(" GMT")
+
+
 async def test_host_and_origin_are_checked_even_with_the_token(http):
     for headers, expected in [
         ({"Host": "rebound.example"}, 403),
