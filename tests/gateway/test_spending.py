@@ -130,7 +130,8 @@ async def test_a_hundred_turns_and_a_kill_among_them_stay_under_the_cap(world):
         )
         for chat in chats:
             world.say("hi", chat)
-        await eventually(lambda: len(model.requests) >= 25)
+        # Calls that are reserved but unsent at the kill are forfeited, and never billed.
+        await eventually(lambda: len(model.requests) >= 35)
         await world.kill()
         gate.set()
         await world.start()
