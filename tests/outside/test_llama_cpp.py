@@ -5,8 +5,8 @@ import pytest
 from agents.providers.errors import Failure
 from sessions.messages import AssistantMessage, UserMessage
 from tests.agents.providers.harness import KEY, Link, provider_at
-from tests.agents.providers.test_embedded import extra, starter_file, starter_sources  # noqa: F401
 from tests.outside.programs import find, serving
+from tests.outside.test_embedded import extra, starter_file, starter_sources  # noqa: F401
 
 pytestmark = pytest.mark.timeout(600)  # the first run downloads the model
 
