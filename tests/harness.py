@@ -201,6 +201,9 @@ class World:
     async def settled(self):
         """Wait until every message sent so far has had its turn, and its reply is out."""
         await eventually(lambda: not self.telegram.pending)
+        if url := self._config.get("storage", {}).get("url"):
+            # A node asks the database about a message before it begins the trace.
+            await eventually(lambda: not query(url, "SELECT 1 FROM inbox WHERE message NOTNULL"))
         await self.idle()
 
     async def idle(self):
