@@ -1,10 +1,11 @@
 """Which addresses may be connected to: public ones, and those that `web.allow_private` lists."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from yarl import URL
 
+from agents.tools.errors import ToolError
 from config.settings.tools import Exemption
 
 # `is_global` is not enough: its answers differ between Python's patch releases.
@@ -71,6 +72,13 @@ class AddressRules:
         except ValueError:
             return False
         return not self.allow(host, host, port)
+
+    def refuse_forbidden_literal(
+        self, url: URL, error: Callable[[str], Exception] = ToolError
+    ) -> None:
+        """Raises `error` for such a host, so that nobody is asked to trust it or sent to it."""
+        if self.is_forbidden_literal(url.raw_host or "", url.port or 0):
+            raise error(self.refusal(url))
 
     @staticmethod
     def refusal(url: URL) -> str:

@@ -97,7 +97,7 @@ class BrowserPermit:
     async def check_sending(self, *sites: URL) -> None:
         context, untrusted = self._context, set()
         for site in sites:
-            self.gate.refuse_a_forbidden_address(site)
+            self.gate.addresses.refuse_forbidden_literal(site)
             if why := await self._why_trusted(wanted := access_for("POST", site.origin())):
                 context.authority.note(f"let the browser {describe([wanted])}", why)
             else:

@@ -127,7 +127,7 @@ class Gate:
         `why` is a reason for trusting the host that only the caller knows.
         """
         wanted = access_for(request.method, request.url, request.headers)
-        self.refuse_a_forbidden_address(request.url)
+        self.addresses.refuse_forbidden_literal(request.url)
         is_read = request.method in ("GET", "HEAD")
         may_be_redirected = is_read and not context.after_outside
         why = why or await self.why_trusted(context, wanted)
@@ -166,11 +166,6 @@ class Gate:
 
     def is_private(self, access: HostAccess) -> bool:
         return self.addresses.is_private(URL(f"http://{access.host}").raw_host or "")
-
-    def refuse_a_forbidden_address(self, url: URL) -> None:
-        """Spares the person a question about an address that could not be connected to."""
-        if self.addresses.is_forbidden_literal(url.raw_host or "", url.port or 0):
-            raise ToolError(self.addresses.refusal(url))
 
     async def _was_seen(self, context: ToolContext, url: URL) -> bool:
         quoted = "" if context.message.quotes_bot else context.message.quoted

@@ -6,6 +6,7 @@ import socket
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 
 import aiohttp
 import h11
@@ -105,9 +106,7 @@ class Relay:
 
     async def _judge(self, method: str, url: URL, headers: Headers) -> None:
         """Raises `Refusal` unless the request may leave. Nothing is looked up until it returns."""
-        addresses = self._permit.gate.addresses
-        if addresses.is_forbidden_literal(url.raw_host or "", url.port or 0):
-            raise Refusal(403, addresses.refusal(url))
+        self._permit.gate.addresses.refuse_forbidden_literal(url, partial(Refusal, 403))
         # An offer of HTTP/2 is left out, and the request works without it.
         if any(protocol != "h2c" for protocol in _values(headers, "upgrade")):
             raise Refusal(

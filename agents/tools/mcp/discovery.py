@@ -123,9 +123,7 @@ def _authorize_url(metadata: AuthorizationServerMetadata, gate: Gate) -> str:
         raise AccountError("That service offers no sign-in through a browser.")
     if "S256" not in metadata.code_challenge_methods_supported:
         raise AccountError("That service does not say that it supports PKCE, which MCP requires.")
-    url = URL(metadata.authorization_endpoint)
-    if gate.addresses.is_forbidden_literal(url.raw_host or "", url.port or 0):
-        raise AccountError(gate.addresses.refusal(url))
+    gate.addresses.refuse_forbidden_literal(URL(metadata.authorization_endpoint), AccountError)
     return metadata.authorization_endpoint
 
 
