@@ -61,7 +61,6 @@ def test_each_sabotage_still_fits_the_source(sabotage):
     assert (ROOT / sabotage.file).read_text().count(sabotage.right) == 1
 
 
-@pytest.mark.parametrize("seed", [1])
-async def test_the_promises_hold_on_three_nodes_that_are_struck_in_turn(tmp_path, seed):
-    run = await cluster.episode(tmp_path, seed, kills=5, kinds=STAND_INS)
+async def test_the_promises_hold_on_three_nodes_that_are_struck_in_turn(tmp_path):
+    run = await cluster.episode(tmp_path, 1, kills=5, kinds=STAND_INS)
     assert violations(run) == [] and fates(run)["answered"] > 50

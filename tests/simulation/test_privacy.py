@@ -237,9 +237,8 @@ async def embeddings():
 
 
 @pytest.mark.timeout(600)  # It sends several hundred messages.
-@pytest.mark.parametrize("seed", [1])
-async def test_a_secret_reaches_only_the_chats_that_it_was_shared_with(embeddings, world, seed):
-    household = Household(world, seed)
+async def test_a_secret_reaches_only_the_chats_that_it_was_shared_with(embeddings, world):
+    household = Household(world, seed=1)
     await household.start(embeddings)
     steps = [(chat, route, None) for chat in CHATS for route in (*OWN_ROUTES, "/new")]
     steps += [step for space, chats in SPACES.items() for step in in_space(space, chats)]

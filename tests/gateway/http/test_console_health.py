@@ -5,20 +5,11 @@ import re
 import pytest
 
 from sessions.model.envelope import Address, File, RenderedMessage
-from tests.gateway.features.scheduling import PRICED, quiet
+from tests.gateway.features.scheduling import quiet
 from tests.standins.model import Failure, ToolCall
 from tests.support import plugins
 from tests.support.console import api_as, chat
 from tests.support.harness import MEMBER, OWNER, STRANGER, eventually
-
-
-@pytest.fixture
-async def api(world, with_plugin):
-    budgets = {"daily": 5, "per_person_daily": 1}
-    await world.start(models=PRICED, budgets=budgets)
-    await world.serve()
-    async with api_as(world) as api:
-        yield api
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from sessions.model.messages import UserMessage
 from sessions.stores.traces import Activity, Span
 from sessions.stores.web_chat import WebMessage
 from sessions.transcripts.display import lines_of
-from tests.gateway.features.scheduling import PRICED, rows
+from tests.gateway.features.scheduling import rows
 from tests.standins.model import Answer, Failure, ToolCall
 from tests.support.console import api_as, chat
 from tests.support.harness import MEMBER, OWNER, STRANGER, TOKEN, texts
@@ -22,15 +22,6 @@ ANA, BEN = (f"agent:main:telegram:direct:{chat}" for chat in (OWNER, MEMBER))
 
 async def keys(api, **query):
     return [each["key"] for each in (await api("sessions", **query))["items"]]
-
-
-@pytest.fixture
-async def api(world, with_plugin):
-    budgets = {"daily": 5, "per_person_daily": 1}
-    await world.start(models=PRICED, budgets=budgets)
-    await world.serve()
-    async with api_as(world) as api:
-        yield api
 
 
 def traces_of(world, *words):

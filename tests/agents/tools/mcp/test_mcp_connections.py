@@ -1,7 +1,6 @@
 import asyncio
 import json
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -92,7 +91,7 @@ async def test_bad_servers_hold_up_no_other_and_are_left_to_rest(rig, box):
     bad = {fault: rig.standin(fault).starts(fault) for fault in ("dead", "babbling", "endless")}
     ana = rig.start(
         box=box.table(),
-        deaf=rig.standin("deaf").starts("deaf").table(wait_s=1),
+        deaf=rig.standin("deaf").starts("deaf").table(wait_s=3),
         missing={"command": "no-such-program"},
         **{name: each.table(retry_s=100) for name, each in bad.items()},
     )
@@ -108,9 +107,11 @@ async def test_bad_servers_hold_up_no_other_and_are_left_to_rest(rig, box):
         "missing is unavailable: its `command` was not found",
     ):
         assert reason in found
-    began = time.monotonic()
-    assert "it can be tried again in" in await ana.search("echo")
-    assert time.monotonic() - began < 1
+    # A call waits for its server again. A search that did so too would end after the call.
+    call = asyncio.create_task(ana.use("deaf:count"))
+    await asyncio.sleep(0.1)
+    assert "it can be tried again in" in await ana.search("echo") and not call.done()
+    assert "it is still starting" in (await call).text
     assert [len(each.heard("started")) for each in bad.values()] == [1, 1, 1]
     assert rig.mcp.describe("dead") == "failed, as its program ended"
 
