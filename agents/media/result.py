@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from config.errors import FOR_OWNER
+
 # The extractors import this module, and must not wait for the settings' models to load.
 if TYPE_CHECKING:
     from sessions.model.messages import Image
@@ -33,5 +35,9 @@ class Unreadable(Exception):
 
     @property
     def cause(self) -> str:
-        """The message without its advice for the sender, which a model could not follow."""
-        return str(self).partition(";")[0]
+        """The message without its advice, which a model could not follow."""
+        return str(self).partition(FOR_OWNER)[0].partition(";")[0].removesuffix(".")
+
+    @property
+    def advice_for_owner(self) -> str:
+        return str(self).partition(FOR_OWNER)[2]

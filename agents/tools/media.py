@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from agents.media.reader import MediaReader
 from agents.media.result import FileContent, Unreadable
 from agents.spending.meter import Account
-from agents.tools.errors import ToolError
+from agents.tools.errors import NeedsOwner, ToolError
 from sessions.model.messages import Image
 
 MAX_IMAGES_PER_RESULT = 10
@@ -33,7 +33,8 @@ class ToolMedia:
                 name, media_type, content, payer.person, payer, first_page=first_page
             )
         except Unreadable as error:
-            raise ToolError(f"{name} was not read: {error.cause}.") from None
+            message, advice = f"{name} was not read: {error.cause}.", error.advice_for_owner
+            raise NeedsOwner(message, advice) if advice else ToolError(message) from None
         if self.images and len(self.images) + len(found.images) > MAX_IMAGES_PER_RESULT:
             raise ToolError(f"{name} is not shown: a result has {MAX_IMAGES_PER_RESULT} images.")
         self.images.extend(found.images)

@@ -11,10 +11,10 @@ from itertools import groupby
 from agents import prompts
 from agents.tools.coercion import coerce_arguments, tool_name
 from agents.tools.context import Authority, ToolContext
-from agents.tools.errors import UNKNOWN_OUTCOME, AwaitingApproval, ToolError
+from agents.tools.errors import UNKNOWN_OUTCOME, AwaitingApproval, NeedsOwner, ToolError
 from agents.tools.tool import Tool
 from config.concurrency.timing import is_being_cancelled
-from config.errors import SetupError, did_you_mean
+from config.errors import SetupError, did_you_mean, for_owner
 from config.secrets import MASK, Secrets, is_unusual_password
 from config.text import clip
 from sessions.model.envelope import well_formed
@@ -102,6 +102,8 @@ class Toolbox:
             text, failed, notice = waiting.result, False, str(waiting)
             if not text:
                 return ToolResult(context.call, prompts.AWAITING_APPROVAL, awaits_approval=notice)
+        except NeedsOwner as error:
+            text, failed = await _with_advice(error, context), True
         except ToolError as error:
             text, failed = str(error), True
         except (Exception, asyncio.CancelledError) as error:
@@ -149,6 +151,12 @@ async def _run_with_deadline(tool: Tool, context: ToolContext, deadline: float) 
         if limit.expired():
             raise ToolError(f"{UNKNOWN_OUTCOME}: the run is out of time.") from None
         raise
+
+
+async def _with_advice(error: NeedsOwner, context: ToolContext) -> str:
+    if context.message.group or (await context.authority.trust()).role != "owner":
+        return str(error)
+    return f"{error}{for_owner(error.advice)}"
 
 
 async def _save_and_truncate(text: str, context: ToolContext) -> str:

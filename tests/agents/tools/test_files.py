@@ -1,6 +1,7 @@
 import asyncio
 import os
 import re
+import sys
 import threading
 import zipfile
 
@@ -10,6 +11,8 @@ import pytest
 from agents.tools.builtin.files import FILE_TOOLS
 from agents.tools.tool import tool
 from agents.workspace.folder import Workspace
+from config.settings.root import Settings
+from tests.agents.media.samples import silence
 from tests.agents.tools.calling import KEY, Sender
 from tests.support.encodings import SAMPLES
 from tests.support.files import png
@@ -246,3 +249,17 @@ async def test_a_file_that_cannot_be_read_is_named_with_the_cause(call, workspac
     for path, cause in {"a.png": "damaged", "big.png": "over 20 MB", "a.zip": "Try exec"}.items():
         result = await call("read_file", path=path)
         assert result.failed and path in result.text and cause in result.text
+
+
+@pytest.mark.parametrize("role", ["owner", "member", "guest"])
+async def test_only_an_owner_is_told_how_to_make_a_file_readable(tmp_path, monkeypatch, role):
+    monkeypatch.setitem(sys.modules, "faster_whisper", None)
+    (tmp_path / "memo.wav").write_bytes(silence(1))
+    settings = Settings(media={"transcription": "local/tiny"})
+
+    result = await Sender(FILE_TOOLS, tmp_path, role=role, settings=settings).call(
+        "read_file", path="memo.wav"
+    )
+
+    advice = " For the owner: install Tidegate's `voice` extra" if role == "owner" else ""
+    assert result.text == f"memo.wav was not read: local transcription is not installed.{advice}"
