@@ -93,12 +93,12 @@ class Gate:
                     self._configured[HostAccess(host, "read")] = why
         return self._indexes
 
-    def secrets_of(self, person: str, trust: Trust) -> dict[str, SecretSettings]:
-        """Returns the secrets that this person may use, by name."""
+    def secrets_of(self, trust: Trust) -> dict[str, SecretSettings]:
+        """Returns the secrets that the sender may use, by name."""
         return {
             name: secret
             for name, secret in self.settings.secrets.items()
-            if secret.is_for(person, trust.role)
+            if secret.is_for(trust.names, trust.role)
         }
 
     async def why_trusted(self, context: ToolContext, wanted: HostAccess) -> str | None:
@@ -113,7 +113,7 @@ class Gate:
         await self.indexes()
         of_secrets = {
             HostAccess(host, "read"): f"it is a host of the secret {name}"
-            for name, secret in self.secrets_of(context.person, trust).items()
+            for name, secret in self.secrets_of(trust).items()
             for host in secret.hosts
         }
         return {**trust.hosts, **of_secrets, **self._configured}
@@ -198,7 +198,7 @@ class WebPermit:
     """True if the link was not counted because its host is trusted, so where it leads must be."""
 
     async def secrets(self) -> dict[str, SecretSettings]:
-        return self.gate.secrets_of(self.context.person, await self.context.authority.trust())
+        return self.gate.secrets_of(await self.context.authority.trust())
 
     async def check_redirect(self, request: HttpRequest) -> None:
         """A trusted site may redirect to any address that it is given, with the words in it."""
@@ -262,7 +262,7 @@ class CommandPermit:
         return f"Tidegate did not let this command {describe([wanted])}: that is not trusted yet."
 
     async def secrets(self) -> dict[str, SecretSettings]:
-        return self.gate.secrets_of(self.context.person, await self.context.authority.trust())
+        return self.gate.secrets_of(await self.context.authority.trust())
 
     async def route_options(self, url: URL) -> RouteOptions:
         return RouteOptions(await self.secrets())

@@ -49,6 +49,8 @@ class Risk:
 class Trust:
     """What the gateway knows of the sender's trust in hosts, beyond what the config says."""
 
+    names: Sequence[str]
+    """The sender's name, and then their ids."""
     role: Role | None
     """It is None for a sender who is no longer admitted."""
     hosts: Mapping[HostAccess, str]

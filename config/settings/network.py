@@ -1,6 +1,7 @@
 """The settings of the network gate: which hosts are trusted, and the secrets for them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Annotated, Literal
@@ -120,7 +121,8 @@ class SecretSettings(Table):
             raise ValueError('must name where the secret may be sent, such as ["api.trello.com"]')
         return hosts
 
-    def is_for(self, person: str, role: Role | None) -> bool:
+    def is_for(self, names: Sequence[str], role: Role | None) -> bool:
+        """`names` are one person's name and ids, since the list may be older than their name."""
         if self.people:
-            return person in self.people and role in ("member", "owner")
+            return any(name in self.people for name in names) and role in ("member", "owner")
         return role == "owner"

@@ -91,7 +91,7 @@ class TurnAuthority:
         grants = await self.rights.storage.host_grants.of(names, reasons)
         holding = (each for each in grants if each.by_owner or not message.group)
         role, granted = await self.role(), {each.access: reasons[each.work] for each in holding}
-        return Trust(role, await self._hosts_of_skills(role) | granted)
+        return Trust(names, role, await self._hosts_of_skills(role) | granted)
 
     async def _hosts_of_skills(self, role: Role | None) -> dict[HostAccess, str]:
         if role is None or self.rights.policy(self.turn, role).refusal(READ_SKILL, "guest"):

@@ -153,7 +153,7 @@ class Services:
     def _add_models(self) -> None:
         settings, storage, cached = self.settings, self.storage, self.components.cached
         prices = Prices(settings, self.home.price_cache)
-        ledger = replace(storage.ledger, names_of=self.people.names_of)
+        ledger = replace(storage.ledger, names_of=self.people.names_of, name_of=self.people.name_of)
         self.meter = Meter(settings, prices, ledger, self.clock, cached("settled calls", Notifier))
         self.keyring: Keyring = cached(
             "keyring",

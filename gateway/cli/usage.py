@@ -9,20 +9,24 @@ from typing import Any
 from agents.spending.caps import Caps
 from agents.spending.money import NANOS_PER_DOLLAR, cost_in_words
 from config.home import Home
+from gateway.access.people import People
 from gateway.app.settings import load
 from gateway.cli.common import print_json
 from sessions.db.opening import open_database
+from sessions.stores.directory import Directory
 from sessions.stores.ledger import Dimension, Ledger, Total
+from sessions.stores.pairing import Pairing
 
 
 async def show_usage(home: Home, by: Sequence[Dimension], days: int | None, as_json: bool) -> bool:
     home.prepare()
-    caps = Caps(load(home, home.named_config))
+    caps = Caps(settings := load(home, home.named_config))
     today = caps.day(time.time())
     since = today - timedelta(days=days - 1) if days else today.replace(day=1)
     overall = caps.overall(today)
     async with open_database(home) as database:
-        ledger = Ledger(database)
+        await (directory := Directory(database)).load()
+        ledger = Ledger(database, name_of=People(settings, Pairing(database), directory).name_of)
         rows, whole = await ledger.totals(by, since), await ledger.totals((), since)
         spent = await ledger.spent(overall)
 

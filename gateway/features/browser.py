@@ -66,7 +66,7 @@ def _passwords(services: Services, turn: Turn) -> str:
     logins += (
         f"{name} ({', '.join(secret.hosts)})"
         for name, secret in services.settings.secrets.items()
-        if secret.is_for(person.name, person.role)
+        if secret.is_for(services.people.names_of(person.name), person.role)
     )
     is_refused = logins and services.rights.policy(turn, person.role).refusal(BROWSER, "member")
     return "" if is_refused else ", ".join(logins)

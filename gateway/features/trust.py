@@ -32,7 +32,7 @@ def _usable_secrets(settings: Settings, rights: Rights, turn: Turn) -> str:
     usable = [
         f"${name} ({', '.join(secret.hosts)})"
         for name, secret in settings.secrets.items()
-        if secret.is_for(person.name, person.role)
+        if secret.is_for(rights.people.names_of(person.name), person.role)
     ]
     if not usable:
         return ""
@@ -67,7 +67,7 @@ class TrustCommand:
         parts += (
             f"The secret {code(name)} lets you read from {', '.join(map(code, secret.hosts))}."
             for name, secret in self.settings.secrets.items()
-            if secret.is_for(turn[Person].name, turn[Person].role)
+            if secret.is_for(self.people.names_of(turn[Person].name), turn[Person].role)
         )
         if turn[Person].role != "guest" and self.settings.network.default_trust:
             parts.append("Package indexes and a few reference sites may be read without asking.")

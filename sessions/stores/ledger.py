@@ -5,6 +5,7 @@ its reservation are one transaction.
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -117,6 +118,8 @@ class Ledger:
     database: Database
     names_of: Callable[[str], Sequence[str]] = lambda person: (person,)
     """Returns a person's name and ids. What was spent under any of them counts as theirs."""
+    name_of: Callable[[str], str] = lambda person: person
+    """Returns the present name of whoever has an id."""
 
     tables = (
         TableRules.exempt(
@@ -253,16 +256,24 @@ class Ledger:
     async def totals(
         self, by: Sequence[Dimension], since: date, person: str | None = None
     ) -> list[Total]:
+        """Returns a total for each group, in order. A person's ids count under their name."""
         columns, groups = "".join(f"{dimension}, " for dimension in by), ", ".join(by)
         names = () if person is None else self.names_of(person)
         rows = await self.database.execute(
             f"SELECT {columns} sum(calls), sum(input), sum(output), sum(cached), sum(cost),"
             " sum(unpriced), sum(estimated) FROM spend"
-            f" WHERE day >= ?{_only_for(names)}"
-            + (f" GROUP BY {groups} ORDER BY {groups}" if by else ""),
+            f" WHERE day >= ?{_only_for(names)}" + (f" GROUP BY {groups}" if by else ""),
             *(str(since), *names),
         )
-        return [Total(tuple(row[: len(by)]), *row[len(by) :]) for row in rows if row[len(by)]]
+        parts = defaultdict(list)
+        for row in rows:
+            group = tuple(
+                self.name_of(value) if dimension == "person" else value
+                for dimension, value in zip(by, row, strict=False)
+            )
+            if row[len(by)]:
+                parts[group].append(row[len(by) :])
+        return [Total(group, *map(sum, zip(*parts[group], strict=True))) for group in sorted(parts)]
 
     def _names_in(self, limits: Sequence[Limit]) -> _Names:
         """Looks the names up before a transaction, which runs on another thread."""

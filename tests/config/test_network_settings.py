@@ -13,9 +13,9 @@ def test_a_secret_is_for_the_people_named_or_identified_and_otherwise_for_owners
     named = loaded(table(people='["telegram:1001", "Telegram:2002"]')).secrets["TOKEN"]
     unnamed = loaded(table()).secrets["TOKEN"]
 
-    assert named.is_for("ana", "member") and named.is_for("telegram:2002", "member")
-    assert not named.is_for("ben", "owner") and not named.is_for("ana", "guest")
-    assert unnamed.is_for("ben", "owner") and not unnamed.is_for("ana", "member")
+    assert named.is_for(["ana"], "member") and named.is_for(["telegram:2002"], "member")
+    assert not named.is_for(["ben"], "owner") and not named.is_for(["ana"], "guest")
+    assert unnamed.is_for(["ben"], "owner") and not unnamed.is_for(["ana"], "member")
 
 
 def test_variables_alone_can_make_a_secret(loaded):

@@ -40,7 +40,7 @@ def secret_name(account: ConnectedAccount) -> str:
 
 async def passwords_of(gate: Gate, context: ToolContext) -> Passwords:
     trust = await context.authority.trust()
-    secrets, by_owner = gate.secrets_of(context.person, trust), trust.role == "owner"
+    secrets, by_owner = gate.secrets_of(trust), trust.role == "owner"
     hosts_of_secrets = [host for each in secrets.values() for host in each.hosts]
 
     def takes_an_owner(host: str) -> bool:

@@ -9,6 +9,7 @@ import pytest
 from tests.agents.media.samples import silence
 from tests.standins.billing import Billing
 from tests.standins.model import Answer, Failure, ToolCall
+from tests.support.console import charge
 from tests.support.harness import MEMBER, OWNER, STRANGER, eventually, last_word
 from tests.support.spending import CENT, PRICES, limits, spent
 
@@ -69,6 +70,11 @@ async def test_what_somebody_spent_before_they_had_a_name_counts_against_their_c
     assert "Today: $0.10" in usage and "Own daily cap: $0.10 of $0.10" in usage
     assert "cap of $0.10 is used up" in await last_word(world, "hi", STRANGER)
     assert paid.bill == pytest.approx(0.1)
+
+    await charge(world, "cara", "acme/big", 0.2)
+    assert "cara: 2 calls" in await last_word(world, "/usage", OWNER)
+    report = json.loads((await world.command("usage", "--json")).out)
+    assert [(row["person"], row["cost"]) for row in report["rows"]] == [("cara", 0.3)]
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ class Sender:
         return policy.refusal(name, least, leads_to)
 
     async def trust(self):
-        return Trust(self.role, dict.fromkeys(self.trusted, "the test trusts it"))
+        return Trust([self.name], self.role, dict.fromkeys(self.trusted, "the test trusts it"))
 
     async def spaces(self):
         return self.shares

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.standins.scripted import ToolCall
+from tests.standins.site import Site
 from tests.support.harness import MEMBER, OWNER, STRANGER, last_word, texts
 
 OTHER = STRANGER + 1
@@ -201,3 +202,25 @@ async def test_a_stranger_who_takes_a_member_s_name_is_not_passed_off_as_them(wo
     await world.settled()
     asked = texts(world.model.requests[-1], "user")[-1]
     assert "from a stranger called Ben]" in asked and "can name" not in asked
+
+
+@pytest.mark.slow
+async def test_a_secret_that_lists_an_id_is_still_theirs_once_they_have_a_name(world):
+    sender = f"telegram:{STRANGER}"
+    async with Site() as site:
+        secret = {"value": "plain-words-0123", "hosts": [site.place], "people": [sender]}
+        await world.start(
+            channels={"telegram": {"allow_from": [sender]}},
+            web={"allow_private": [site.place]},
+            secrets={"TIDES": secret},
+        )
+        await world.ask(f"/people name {sender} cara")
+        assert "TIDES" in await last_word(world, "/trust", STRANGER)
+        assert "TIDES" not in await last_word(world, "/trust", MEMBER)
+
+        request = {"url": site.serve("/tides"), "headers": {"X-Key": "$TIDES"}}
+        world.model.script.append([ToolCall("http_request", request | {"method": "GET"})])
+        await last_word(world, "When is high water?", STRANGER)
+
+        assert "$TIDES" in "".join(texts(world.model.requests[0]))
+        assert [visit.headers["x-key"] for visit in site.visits] == [secret["value"]]

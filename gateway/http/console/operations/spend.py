@@ -1,6 +1,5 @@
 """What model calls have cost, against the caps. Money is in billionths of a US dollar."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import date, timedelta
@@ -63,12 +62,10 @@ def routes(gateway: Gateway) -> APIRouter:
     router = APIRouter(tags=["spend"])
 
     async def grouped(viewer: Viewer, by: Dimension, since: date) -> dict[str, list[Total]]:
-        """Returns what the viewer may see. A person's earlier ids count under their name."""
-        groups, name_of = defaultdict(list), gateway.services.people.name_of
+        """Returns what the viewer may see."""
         whose = None if viewer.is_owner else viewer.person.name
-        for total in await gateway.services.meter.ledger.totals([by], since, whose):
-            groups[name_of(total.names[0]) if by == "person" else total.names[0]].append(total)
-        return groups
+        totals = await gateway.services.meter.ledger.totals([by], since, whose)
+        return {total.names[0]: [total] for total in totals}
 
     async def caps_of(viewer: Viewer, spenders: Sequence[str], today: date) -> list[CapUse]:
         people, caps = gateway.services.people, Caps(gateway.services.settings)
