@@ -6,7 +6,8 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -23,6 +24,7 @@ OUTSIDE_MARK = "(after outside content)"
 MAX_FILE_BYTES = 20_000_000
 MAX_FILE_NOTES = 100_000
 
+_BLOCK_BYTES = 1 << 20
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _AUTHOR = re.compile(r"\(written by (\S+)\) ")
 
@@ -112,10 +114,13 @@ def _lines(content: bytes) -> Iterator[Line]:
 
 
 def add_line(path: Path, line: Line) -> None:
-    """Appends a note in the file's encoding, or else to a UTF-8 file beside it."""
-    content = _content(path)
+    """Appends a note in the file's encoding, or to a UTF-8 file beside it if it would be unread."""
+    content = _start_of(path)
+    lines = list(islice(_lines(content), MAX_FILE_NOTES))
     # The note is there already if a crash came between writing it and clearing it as pending.
-    addition = b"" if line in _lines(content) else _encoded_to_follow(content, line)
+    addition = b"" if line in lines else _encoded_to_follow(content, line)
+    if addition and (len(lines) == MAX_FILE_NOTES or len(content + addition) > MAX_FILE_BYTES):
+        addition = None
     if addition is None:  # Converting the file would destroy it if its encoding was misjudged.
         return add_line(path.with_suffix(".utf8.md"), line)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -144,32 +149,78 @@ def _encoded_to_follow(content: bytes, line: Line) -> bytes | None:
 
 
 def remove_lines(paths: Iterable[Path], is_unwanted: Callable[[Line], bool]) -> None:
-    """Removes notes from the files, and leaves every other byte as it was."""
-    for path in paths:
-        mark, lines, texts = _split(_content(path))
-        kept = [raw for raw, text in zip(lines, texts, strict=True) if not is_unwanted(Line(text))]
-        if len(kept) < len(lines):
-            _rewrite(path, mark + b"".join(kept))
+    """Removes notes, also past the limits, and leaves every other byte as it was."""
+    for file in map(_NoteFile, paths):
+        if file.has(is_unwanted):
+            file.rewrite(raw for raw, text in file.lines() if not is_unwanted(Line(text)))
 
 
 def replace_lines(paths: Iterable[Path], is_old: Callable[[Line], bool], new: Line) -> None:
     """Puts a note in the place of others, and leaves every other byte as it was."""
-    for path in paths:
-        content = _content(path)
-        (mark, lines, texts), codec = _split(content), encoding_of(content)
-        places = [index for index, text in enumerate(texts) if is_old(Line(text))]
-        if not places:
+    for file in map(_NoteFile, paths):
+        if not file.has(is_old):
             continue
-        for index in places:
-            old = lines[index].decode(codec, "replace")
-            texts[index], ending = _laid_out_as(texts[index], new), old[len(old.rstrip("\r\n")) :]
-            lines[index] = (texts[index] + ending).encode(codec, "replace")
-        changed = mark + b"".join(lines)
-        if _split(changed)[2] == texts:
-            _rewrite(path, changed)
+        changed = partial(_replaced, file, is_old, new)
+        codec = file.codec_with(raw for raw, _ in changed())
+        if all(_text(raw, codec) == text for raw, text in changed()):
+            file.rewrite(raw for raw, _ in changed())
         else:  # The file's encoding cannot hold the new words.
-            add_line(path.with_suffix(".utf8.md"), new)
-            remove_lines([path], is_old)
+            add_line(file.path.with_suffix(".utf8.md"), new)
+            remove_lines([file.path], is_old)
+
+
+class _NoteFile:
+    """Reads and rewrites a file line by line, so that it may have any size."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, start = path, _start_of(path)
+        self.codec = encoding_of(start)
+        mark = BYTE_ORDER_MARK.encode(self.codec, errors="ignore")
+        self._mark = mark if start.startswith(mark) else b""
+
+    def lines(self) -> Iterator[tuple[bytes, str]]:
+        """Yields each line with its ending, and its text. One too long to read comes in pieces."""
+        with self.path.open("rb") as file:
+            file.seek(len(self._mark))
+            rest = b""
+            while lines := _split(rest + (block := file.read(_BLOCK_BYTES)), self.codec):
+                # The last line may go on in the next block.
+                may_go_on = len(block) == _BLOCK_BYTES and len(lines[-1]) <= MAX_FILE_BYTES
+                rest = lines.pop() if may_go_on else b""
+                yield from ((raw, _text(raw, self.codec)) for raw in lines)
+
+    def has(self, is_wanted: Callable[[Line], bool]) -> bool:
+        try:
+            return any(is_wanted(Line(text)) for _, text in self.lines())
+        except FileNotFoundError:
+            return False
+
+    def codec_with(self, lines: Iterable[bytes]) -> str:
+        """Returns the encoding in which the file would be read if it had these lines."""
+        start = bytearray(self._mark)
+        for raw in lines:
+            start += raw
+            if len(start) >= MAX_FILE_BYTES:
+                break
+        return encoding_of(bytes(start[:MAX_FILE_BYTES]))
+
+    def rewrite(self, lines: Iterable[bytes]) -> None:
+        target = self.path.resolve()
+        mode = target.stat().st_mode
+        replace_durably(target, chain([self._mark], lines))
+        target.chmod(mode)
+
+
+def _replaced(
+    file: _NoteFile, is_old: Callable[[Line], bool], new: Line
+) -> Iterator[tuple[bytes, str]]:
+    for raw, text in file.lines():
+        if is_old(Line(text)):
+            old, words = raw.decode(file.codec, "replace"), _laid_out_as(text, new)
+            ending = old[len(old.rstrip("\r\n")) :]
+            yield (words + ending).encode(file.codec, "replace"), words
+        else:
+            yield raw, text
 
 
 def _laid_out_as(old: str, new: Line) -> str:
@@ -179,31 +230,25 @@ def _laid_out_as(old: str, new: Line) -> str:
     return indentation + (new.written if has_bullet else new.written.removeprefix("- "))
 
 
-def _rewrite(path: Path, content: bytes) -> None:
-    target = path.resolve()
-    mode = target.stat().st_mode
-    replace_durably(target, content)
-    target.chmod(mode)
-
-
-def _split(content: bytes) -> tuple[bytes, list[bytes], list[str]]:
-    """Returns the byte order mark, the lines with their endings, and the text of each line."""
-    codec = encoding_of(content)
-    mark = BYTE_ORDER_MARK.encode(codec, errors="ignore")
-    mark = mark if content.startswith(mark) else b""
-    body = content.removeprefix(mark)
+def _split(content: bytes, codec: str) -> list[bytes]:
+    """Returns the lines with their endings. A last character that was cut short comes alone."""
     if (width := len("\n".encode(codec))) == 1:
-        lines = body.splitlines(keepends=True)
-    else:
-        text = body[: len(body) // width * width].decode(codec, "surrogatepass")
-        lines = [line.encode(codec, "surrogatepass") for line in _LINE.findall(text)]
+        return content.splitlines(keepends=True)
+    end = len(content) // width * width
+    lines = _LINE.findall(content[:end].decode(codec, "surrogatepass"))
+    cut_short = [content[end:]] if end < len(content) else []
+    return [line.encode(codec, "surrogatepass") for line in lines] + cut_short
+
+
+def _text(line: bytes, codec: str) -> str:
     # Each line is decoded alone, since a damaged file as a whole may decode to fewer lines.
-    texts = [line.decode(codec, "replace").replace("\0", "").rstrip("\r\n") for line in lines]
-    return mark, lines, texts
+    return line.decode(codec, "replace").replace("\0", "").rstrip("\r\n")
 
 
-def _content(path: Path) -> bytes:
+def _start_of(path: Path) -> bytes:
+    """Returns as much of the file as is read for its notes."""
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(MAX_FILE_BYTES)
     except FileNotFoundError:
         return b""

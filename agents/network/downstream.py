@@ -68,11 +68,16 @@ class _SocketStream(ByteStream):
         self._socket.close()
 
 
+def _new_parser() -> h11.Connection:
+    # A head that is still incomplete at the limit is longer than the limit.
+    return h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD_BYTES - 1)
+
+
 class Downstream:
     def __init__(self, connection: socket.socket) -> None:
         self._socket = _SocketStream(connection)
         self._stream: ByteStream = self._socket
-        self._http = h11.Connection(h11.SERVER, MAX_HEAD_BYTES)
+        self._http = _new_parser()
         self._method = b""
 
     async def next_request(self) -> h11.Request | None:
@@ -114,7 +119,7 @@ class Downstream:
         await self.end_request()
         await self.send_head(200, b"Connection established", [])
         early, _ = self._http.trailing_data
-        self._http = h11.Connection(h11.SERVER, MAX_HEAD_BYTES)
+        self._http = _new_parser()
         async with asyncio.timeout(HEAD_S):
             self._socket.unread = first = early or await self._socket.receive()
             if first.startswith(_TLS_HANDSHAKE):
@@ -169,8 +174,10 @@ class Downstream:
 
     async def _next_event(self) -> object:
         while (event := self._http.next_event()) is h11.NEED_DATA:
+            # h11 takes a head of any size, if the piece that passes the limit also completes it.
+            room = MAX_HEAD_BYTES - len(self._http.trailing_data[0])
             try:
-                self._http.receive_data(await self._stream.receive())
+                self._http.receive_data(await self._stream.receive(room))
             except anyio.EndOfStream:
                 self._http.receive_data(b"")
         return event

@@ -9,8 +9,10 @@ import aiohttp
 from discord import RateLimited
 from discord.http import HTTPClient, Route
 from discord.utils import MISSING
+from yarl import URL
 
 from channels.contract import TryLater, Uncertain
+from channels.discord.compression import MAX_EVENT_BYTES, Decompressor
 from channels.discord.failures import BadSetting, GlobalLimit, failure_of
 from channels.discord.spec import DiscordSettings
 from channels.kit.answers import bounded_answer
@@ -122,8 +124,18 @@ class DiscordApi(HTTPClient):
         return answer
 
     async def ws_connect(self, url: str, *, compress: int = 0) -> aiohttp.ClientWebSocketResponse:
+        """Connects as the SDK does, but with a limit on a frame, and asks for zlib."""
+        session: aiohttp.ClientSession = self._HTTPClient__session  # type: ignore[attr-defined]
         async with asyncio.timeout(self._timing.connect):
-            return await super().ws_connect(url, compress=compress)
+            return await session.ws_connect(
+                URL(url).update_query(compress=Decompressor.COMPRESSION_TYPE),
+                proxy=self.proxy,
+                headers={"User-Agent": self.user_agent},
+                timeout=aiohttp.ClientWSTimeout(ws_close=30),
+                autoclose=False,
+                compress=compress,
+                max_msg_size=MAX_EVENT_BYTES + 1,  # aiohttp refuses a frame of this size.
+            )
 
     async def _check(self, response: aiohttp.ClientResponse) -> None:
         """Raises before the SDK sees a failure, which it would sleep on and retry unasked."""

@@ -15,6 +15,7 @@ from yarl import URL
 
 from channels.contract import TryLater
 from channels.discord.client import DiscordApi, Json, Timing
+from channels.discord.compression import Decompressor
 from channels.discord.failures import BadSetting, explain_close
 from channels.kit.errors import MALFORMED
 from channels.kit.health import Concern, HealthTracker
@@ -41,7 +42,7 @@ discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
 
 
 class _Socket(DiscordWebSocket):
-    """Remembers why Discord closed it.
+    """Limits the size of an event, and remembers why Discord closed the socket.
 
     If Discord hangs up before its close frame is echoed, aiohttp replaces the code by 1006, and
     a refused token or intent would look like a reason to reconnect.
@@ -49,6 +50,7 @@ class _Socket(DiscordWebSocket):
 
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, **options: Any) -> None:
         super().__init__(socket, **options)
+        self._decompressor = Decompressor()
         close = socket.close
 
         async def note_and_close(**how: Any) -> bool:

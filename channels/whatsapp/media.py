@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from channels.contract import Rejected, TooLarge, TryLater
+from channels.kit.answers import bounded_answer
 from channels.kit.download import Downloader, check_size, same_origin, too_large
 from channels.kit.errors import MALFORMED
 from channels.kit.payloads import text_at
@@ -85,6 +86,7 @@ class MediaServer:
                     data=io.BytesIO(encrypted),
                     proxy=proxy_for(server),
                     allow_redirects=False,
+                    middlewares=[bounded_answer],
                 ) as response,
             ):
                 if response.status in (400, 413, 415):

@@ -1,16 +1,21 @@
 """Puts a backup into a home. Nothing there changes until the whole of it is unpacked and sound."""
 
 import gzip
+import json
+import math
 import os
 import shutil
 import sqlite3
 import tarfile
 import time
 import zlib
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from typing import IO
+from tempfile import TemporaryFile
+from typing import IO, cast
 
 import orjson
 
@@ -19,6 +24,8 @@ from sessions.db.sqlite import migrate
 from sessions.maintenance.backup import DATABASE, MANIFEST, NEVER_REPLACED, VERSION, Manifest
 from sessions.removal import remove_abandoned_scratch, scratch_folder
 
+MAX_HEADER_BYTES = 100_000
+"""The longest path in a backup has a quarter of this."""
 NOT_A_BACKUP = "That is not a file that `tidegate backup` wrote."
 _DAMAGE = (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error, OverflowError, ValueError)
 """The last two come from a time or a name that no file can have."""
@@ -52,19 +59,45 @@ def restore(root: Path, source: IO[bytes], *, replace: bool) -> tuple[Manifest, 
     return manifest, aside
 
 
+@dataclass
+class _HeaderLimit:
+    """Limits what is read for one member's header, which `tarfile` loads whole."""
+
+    file: gzip.GzipFile
+    room: float = MAX_HEADER_BYTES
+
+    def read(self, size: int) -> bytes:
+        if self.room <= 0:
+            raise tarfile.TarError("a file's header is too long")
+        self.room -= size
+        return self.file.read(size)
+
+
+def _members(tar: tarfile.TarFile, content: _HeaderLimit) -> Iterator[tarfile.TarInfo]:
+    """Yields each further member, and makes `tarfile` forget it, so that memory does not grow."""
+    while member := tar.next():
+        content.room = math.inf
+        yield member
+        content.room = MAX_HEADER_BYTES
+        tar.members, tar.pax_headers = [], {}  # type: ignore[attr-defined]
+
+
 def _unpack(source: IO[bytes], folder: Path) -> Manifest:
     try:
-        with gzip.open(source) as plain, tarfile.open(fileobj=plain, mode="r|") as tar:
-            manifest, links = _manifest(tar), []
-            while member := tar.next():
-                if member.issym():
-                    links.append(member)
-                else:
-                    _extract(tar, member, _place(folder, member.name))
+        with gzip.open(source) as plain, TemporaryFile("w+", dir=folder) as links:
+            content = _HeaderLimit(plain)
+            with tarfile.open(fileobj=cast(IO[bytes], content), mode="r|") as tar:
+                manifest = _manifest(tar)
+                for member in _members(tar, content):
+                    if member.issym():
+                        print(json.dumps([member.name, member.linkname]), file=links)
+                    else:
+                        _extract(tar, member, _place(folder, member.name))
             while plain.read(1 << 20):  # The checksum is at the very end.
                 pass
-        for link in links:  # Links come last, so that nothing is written through one.
-            _place(folder, link.name).symlink_to(link.linkname)
+            links.seek(0)  # Links come last, so that nothing is written through one.
+            for name, target in map(json.loads, links):
+                _place(folder, name).symlink_to(target)
     except _DAMAGE as error:
         raise SetupError(
             f"The backup is damaged or is none ({error}). Nothing was changed."

@@ -17,11 +17,14 @@ from channels.slack import client as slack
 from channels.slack.spec import SlackSettings
 from channels.telegram import client as telegram
 from channels.telegram.spec import TelegramSettings
+from channels.whatsapp.media import MediaServer
+from sessions.model.envelope import File
 from tests.limits.parsers import ODD
 from tests.standins.serving import Server
 from tests.support.capping import capped
 from tests.support.console import api_as, chat
 from tests.support.fuzzing import seeds
+from tests.support.harness import OWNER
 
 pytestmark = pytest.mark.slow
 
@@ -63,6 +66,22 @@ async def test_a_body_is_refused_once_it_is_past_the_limit_of_its_route(api):
             with capped():
                 status = await status_of(api, path, data=spaces(size), headers=headers)
             assert (status == 413) == (size > most) and status < 500, (path, size, status)
+
+
+async def test_an_upload_on_the_files_page_is_never_held_in_memory(world):
+    await world.start()
+    await world.serve()
+    await chat(world, "one", "First.")
+    query = {"place": f"agent:main:telegram:direct:{OWNER}", "name": "tides.txt"}
+    async with api_as(world, OWNER) as ana:
+        for size in (200 * MB + 1, 100_000 * MB, 200 * MB):
+            with capped(seconds=30, megabytes=150):
+                status = await status_of(ana, "/api/files/content", params=query, data=spaces(size))
+            assert status == (413 if size > 200 * MB else 200)
+
+    (stored,) = world.workspace(OWNER).glob("tides*")
+    assert stored.stat().st_size == 200 * MB
+    stored.unlink()
 
 
 async def test_a_field_is_refused_once_it_is_past_its_limit(api):
@@ -109,14 +128,15 @@ async def test_any_cursor_gives_a_page_or_a_refusal(world, api):
 
 
 class Endless(Server):
-    """Answers every call with a gigabyte, which is small while it is compressed."""
+    """Answers every call with a large body, which is small while it is compressed."""
 
-    def __init__(self):
+    def __init__(self, megabytes):
         super().__init__()
+        self._megabytes = megabytes
         self.app.router.add_route("*", "/{path:.*}", self._answer)
 
     async def _answer(self, request):
-        body = gzip.compress(b" " * MB) * 1000
+        body = gzip.compress(b" " * MB) * self._megabytes
         return web.Response(body=body, headers={"Content-Encoding": "gzip", **JSON})
 
 
@@ -149,8 +169,19 @@ async def call_matrix(url, stack):
     await client.get("client/v3/sync")
 
 
-@pytest.mark.parametrize("call", [call_telegram, call_discord, call_slack, call_matrix])
-async def test_an_endless_answer_of_a_platform_fails_like_a_broken_one(call):
-    async with Endless() as server, AsyncExitStack() as stack:
-        with capped(), pytest.raises((SendError, TelegramError), match="ClientPayloadError"):
+async def call_whatsapp(url, stack):
+    await MediaServer(url).upload(File("tides.txt", b"High water"), "", {"auth": "a"})
+
+
+@pytest.mark.parametrize(
+    "call", [call_telegram, call_discord, call_slack, call_matrix, call_whatsapp]
+)
+@pytest.mark.parametrize("megabytes", [135, 1000])
+async def test_an_endless_answer_of_a_platform_fails_like_a_broken_one(call, megabytes):
+    """The smaller one fits under the cap, since aiohttp gives this error for lack of memory too."""
+    async with Endless(megabytes) as server, AsyncExitStack() as stack:
+        with (
+            capped(megabytes=600),
+            pytest.raises((SendError, TelegramError), match="ClientPayloadError"),
+        ):
             await call(server.url, stack)

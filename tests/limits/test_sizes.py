@@ -2,15 +2,16 @@
 
 import gzip
 import json
+import sqlite3
 import struct
 import tarfile
 import zlib
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 
 import pytest
+import zstandard
 from PIL import Image
 
 from agents.definitions import skills
@@ -41,55 +42,26 @@ from config.sse import EventParser
 from gateway.cli.openclaw.installation import read_installation
 from gateway.cli.openclaw.report import NotImportable, Report
 from gateway.cli.openclaw.source import Source
+from gateway.cli.openclaw.stores import stored_sessions
 from gateway.features.schedules.time_parsing import read_when
 from sessions.search.words import parse_query
-from tests.agents.media.samples import opendocument_of, saved, zipped
+from tests.agents.media.samples import members_of, opendocument_of, saved, xlsx_of, zipped
 from tests.limits.parsers import in_chunks
-from tests.support.capping import capped
+from tests.limits.trials import MB, MIB, Limits, file_of, stream_of
 
 pytestmark = pytest.mark.slow
 
-MB, MIB = 1_000_000, 1 << 20
 SKILL = "---\ndescription: Tides\n---\n"
 
 
-@dataclass(frozen=True)
-class Limit:
-    takes: Callable[[int], object]
-    """Tries an input of this size. It returns False, or raises `refusal`, unless all is taken."""
-    most: int
-    far: int
-    refusal: type[Exception] | tuple[()]
-
-
-LIMITS = []
-
-
-def limit(most, far, refusal=()):
-    def register(takes):
-        LIMITS.append(pytest.param(Limit(takes, most, far, refusal), id=takes.__name__))
-
-    return register
+LIMITS = Limits()
+limit = LIMITS.add
 
 
 def nested(inner, wrap, times):
     for _ in range(times):
         inner = wrap(inner)
     return inner
-
-
-def file_of(name, text="", size=None):
-    """Up to `size`, the text is followed by spaces. Far beyond, the file is sparse."""
-    with (path := Path(name).absolute()).open("wb") as file:
-        file.write(text.encode().ljust(min(size or 0, 30 * MB)))
-        file.truncate(size)
-    return path
-
-
-def stream_of(start, size):
-    yield start
-    for at in range(len(start), size, 65_536):
-        yield b"x" * min(65_536, size - at)
 
 
 # Messages
@@ -168,6 +140,32 @@ def rows_of_an_image_that_is_8000_wide(height):
     png[20:24] = struct.pack(">I", height)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
     image.shrink(bytes(png))
+
+
+@limit(1000, far=100_000, refusal=Unreadable)
+def pages_of_a_tiff_file(count):
+    """Each page has one pixel, which is the file's first byte."""
+    tags = {256: 1, 257: 1, 258: 8, 262: 1, 273: 0, 279: 1}
+    page = struct.pack("<H", len(tags))
+    page += b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+    starts = [8 + number * (len(page) + 4) for number in range(1, count)]
+    pages = (page + struct.pack("<I", following) for following in [*starts, 0])
+    image.pictures_of(b"II*\0\x08\0\0\0" + b"".join(pages))
+
+
+@limit(2_000_000, far=40_000_000, refusal=Unreadable, seconds=90)
+def rows_of_an_xlsx_sheet(count):
+    members = members_of(xlsx_of([1]))
+    start, end = members[sheet := "xl/worksheets/sheet1.xml"].split(b"</sheetData>")
+    members[sheet] = b"".join([start, b"<row/>" * (count - 1), b"</sheetData>", end])
+    office.text_of(zipped(members))
+
+
+@limit(5000, far=10**12, refusal=Unreadable)
+def repeated_ods_rows_of_1000_cells(count):
+    cell = '<table:table-cell table:number-columns-repeated="1000" office:value="1"/>'
+    row = f'<table:table-row table:number-rows-repeated="{count}">{cell}</table:table-row>'
+    office.text_of(opendocument_of("spreadsheet", f"<table:table>{row}</table:table>"))
 
 
 @limit(2_000_000 - 1, far=9 * MB)
@@ -404,17 +402,61 @@ def bytes_of_an_imported_file(size):
     openclaw().read(file_of("USER.md", size=size))
 
 
+def read_conversation():
+    source = openclaw()
+    with source.copies:
+        (session,) = stored_sessions(source, "main")
+        return session.read()
+
+
+def conversation_in_a_file(text="", size=None):
+    (folder := Path("agents/main/sessions")).mkdir(parents=True)
+    file_of(folder / "sessions.json", '{"agent:main:main": {"sessionId": "a"}}')
+    file_of(folder / "a.jsonl", text, size)
+    return read_conversation()
+
+
+def conversation_in_a_database(count, text="NULL", packed="NULL"):
+    """Each entry's content is an expression in SQL, so that it takes no room on the disk."""
+    (folder := Path("agents/main/agent")).mkdir(parents=True)
+    with closing(sqlite3.connect(folder / "openclaw-agent.sqlite")) as db:
+        db.executescript(f"""
+            CREATE TABLE session_nodes AS SELECT 'main' session_key, 'a' current_session_id;
+            CREATE TABLE transcript_events
+                (seq, session_id AS ('a'), event_json AS ({text}), event_zstd AS ({packed}));
+            WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})
+                INSERT INTO transcript_events SELECT i FROM n;
+        """)
+    return read_conversation()
+
+
+@limit(200_000, far=20_000_000, refusal=NotImportable, seconds=40)
+def entries_of_a_conversation_in_a_file(count):
+    conversation_in_a_file("{}\n" * count)
+
+
+@limit(200_000, far=2_000_000, refusal=NotImportable, seconds=40)
+def entries_of_a_conversation_in_a_database(count):
+    conversation_in_a_database(count, "'{}'")
+
+
+@limit(500 * MB, far=100_000 * MB, refusal=NotImportable, seconds=40, megabytes=1700)
+def bytes_of_a_conversation_in_a_file(size):
+    conversation_in_a_file(size=size)
+
+
+@limit(500, far=100_000, refusal=NotImportable, seconds=40)
+def megabytes_of_a_conversation_in_a_database(count):
+    conversation_in_a_database(count, f"zeroblob({MB})")
+
+
+@limit(16 * MB, far=2000 * MB)
+def bytes_of_a_compressed_entry(size):
+    stream = zstandard.ZstdCompressor().compressobj()
+    packed = b"".join(map(stream.compress, chain(stream_of(b'{"a": "', size - 2), [b'"}'])))
+    return conversation_in_a_database(1, packed=f"x'{(packed + stream.flush()).hex()}'")[0].given
+
+
 @pytest.mark.parametrize("limit", LIMITS)
 def test_the_limit_holds_under_a_cap(limit, tmp_path, monkeypatch):
-    def is_taken(size):
-        (folder := tmp_path / str(size) / "tides").mkdir(parents=True)
-        monkeypatch.chdir(folder)
-        with capped(seconds=15, megabytes=600):
-            try:
-                return limit.takes(size) is not False
-            except limit.refusal:
-                return False
-
-    assert is_taken(limit.most)
-    assert not is_taken(limit.most + 1)
-    assert not is_taken(limit.far)
+    limit.check(tmp_path, monkeypatch)

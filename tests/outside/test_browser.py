@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
 from agents.network.certificates import authority_pem, server_context
 from agents.network.injection import placeholder
@@ -22,6 +23,7 @@ from tests.standins.bank import FIELDS, FORMS, PASSWORD, STATEMENT, USER, Bank
 from tests.standins.site import Site
 from tests.support.accounts import give_account
 from tests.support.browsing import browse, ref_of, require_chromium
+from tests.support.capping import capped
 from tests.support.groups import GROUP
 from tests.support.harness import MEMBER, OWNER, eventually, texts
 from tests.support.memory import confirmation
@@ -272,6 +274,28 @@ async def test_long_pages_pop_ups_dialogs_and_files(start, bank):
     )
     large = bank.serve("/large.zip", bytes(20_000_001), "application/zip")
     assert "large.zip was not downloaded: it is over 20 MB" in await ana.do("open", url=large)
+
+
+async def test_a_huge_page_or_download_costs_the_gateway_little(start, bank):
+    async def endless(request):
+        response = web.StreamResponse(headers={"Content-Type": "application/zip"})
+        await response.prepare(request)
+        for _ in range(200):
+            await response.write(bytes(1_000_000))
+        return response
+
+    ana, _ = start()
+    bank.handlers["/huge.zip"] = endless
+    rows = "".join(f"<p>Row {number} {'x' * 990}</p>" for number in range(5000))
+    await ana.do("open", url=page(bank, "/", "<p>Chromium starts outside the cap.</p>"))
+
+    with capped(seconds=30, megabytes=100):
+        first = await ana.do("open", url=page(bank, "/huge", rows))
+        last = await ana.do("read", part=int(re.search(r"part 1 of (\d+)", first)[1]))
+        refused = await ana.do("open", url=f"{bank.url}/huge.zip")
+
+    assert 450 < int(re.findall(r"Row (\d+)", last)[-1]) < 500
+    assert "huge.zip was not downloaded: it is over 20 MB" in refused
 
 
 async def test_browsers_are_bounded_and_end_when_idle(start, bank):

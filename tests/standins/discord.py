@@ -168,6 +168,7 @@ class Discord(Server):
         self.hidden = set()
         """Channels that the bot may not view."""
         self.content_intent = True
+        self.compresses = True
         self.silent = False
         self.sessions_left = 1000
         self.signature = "1"
@@ -366,7 +367,7 @@ class Discord(Server):
             while isinstance(frame := await outgoing.get(), str):
                 if self.silent:
                     continue
-                if compression == "zlib-stream":
+                if compression == "zlib-stream" and self.compresses:
                     packed = stream.compress(frame.encode()) + stream.flush(zlib.Z_SYNC_FLUSH)
                     await socket.send_bytes(packed)
                 else:

@@ -51,8 +51,8 @@ class _Transport(imaplib.IMAP4):
         return content
 
     def readline(self) -> bytes:
-        while (end := self._buffer.find(b"\n")) < 0:
-            if len(self._buffer) > MAX_LINE_BYTES:
+        while (end := self._buffer.find(b"\n", 0, MAX_LINE_BYTES)) < 0:
+            if len(self._buffer) >= MAX_LINE_BYTES:
                 raise self.abort("the server sent too long a line")
             self._receive()
         return self.read(end + 1)

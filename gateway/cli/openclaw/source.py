@@ -93,15 +93,17 @@ class Source:
 
     def rows(self, file: str | Path, table: str, **where: str) -> list[JsonNode]:
         """Returns the readable rows of an SQLite table, with the columns as keys."""
-        path, rows = self.root / file, list[JsonNode]()
+        return list(self.each_row(file, table, **where))
+
+    def each_row(self, file: str | Path, table: str, **where: str) -> Iterator[JsonNode]:
+        """Yields the same rows one by one, for a table that may not fit in memory."""
+        path = self.root / file
         self._tables_read.add((path, table))
         try:
             if database := self._database(path):
-                for row in database.rows(table, where):
-                    rows.append(JsonNode(row))
+                yield from map(JsonNode, database.rows(table, where))
         except (NotImportable, OSError, sqlite3.Error, UnicodeDecodeError) as error:
             self.report.leave(self.name(path), f"all or part of it cannot be read: {error}")
-        return rows
 
     def unread_tables(self) -> Iterator[tuple[Path, list[str]]]:
         """Yields each database that was opened, with its tables whose rows nothing asked for."""

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from gateway.cli.openclaw.json_reader import JsonNode, parse_json
@@ -71,9 +70,11 @@ def _in_database(source: Source, file: Path) -> Iterator[StoredSession]:
 
 
 def _read_rows(source: Source, file: Path, session: str, key: str) -> list[JsonNode]:
-    rows = source.rows(file, "transcript_events", session_id=session)
-    for archive in source.rows(file, "session_transcript_cold_archives", session_id=session):
-        rows += _cold_rows(source, file.parent.with_name("sessions") / "cold", archive, key)
+    rows, size = list[JsonNode](), 0
+    for row in _stored_rows(source, file, session, key):
+        size += _size(row["event_json"].value) + _size(row["event_zstd"].value)
+        _check_limits(len(rows) + 1, size)
+        rows.append(row)
     rows.sort(key=lambda row: row["seq"].number or 0)
     contents = (
         row["event_json"].value or _unpacked(row["event_zstd"].value, MAX_EVENT_BYTES)
@@ -82,7 +83,13 @@ def _read_rows(source: Source, file: Path, session: str, key: str) -> list[JsonN
     return _events(source, key, contents)
 
 
-def _cold_rows(source: Source, folder: Path, archive: JsonNode, key: str) -> list[JsonNode]:
+def _stored_rows(source: Source, file: Path, session: str, key: str) -> Iterator[JsonNode]:
+    yield from source.each_row(file, "transcript_events", session_id=session)
+    for archive in source.each_row(file, "session_transcript_cold_archives", session_id=session):
+        yield from _cold_rows(source, file.parent.with_name("sessions") / "cold", archive, key)
+
+
+def _cold_rows(source: Source, folder: Path, archive: JsonNode, key: str) -> Iterator[JsonNode]:
     """Returns the rows that OpenClaw moved out of its table of events, as they had grown old.
 
     They are in a file, or after a backup in the archive's own row.
@@ -103,9 +110,8 @@ def _cold_rows(source: Source, folder: Path, archive: JsonNode, key: str) -> lis
     records = (JsonNode(parse_json(line)) for line in io.BytesIO(lines))
     version = next(records)["version"].number
     source.check_version(f"the cold archive of {key}", version, KNOWN_COLD_VERSION)
-    # The other kinds of record are indexes of the events. `_events` refuses one event too many.
-    events = (record["row"] for record in records if record["kind"].text == "event")
-    return list(islice(events, MAX_EVENTS + 1))
+    # The other kinds of record are indexes of the events.
+    return (record["row"] for record in records if record["kind"].text == "event")
 
 
 def _unpacked(packed: object, most: int) -> bytes | None:
@@ -153,10 +159,8 @@ def _events(source: Source, key: str, contents: Iterable[object]) -> list[JsonNo
     """
     events, size = list[JsonNode](), 0
     for content in contents:
-        size += len(content) if isinstance(content, str | bytes) else 0
-        if len(events) == MAX_EVENTS or size > MAX_TRANSCRIPT_BYTES:
-            most = f"{MAX_EVENTS:,} entries or {MAX_TRANSCRIPT_BYTES // 1_000_000} MB"
-            raise NotImportable(f"it has over {most}")
+        size += _size(content)
+        _check_limits(len(events) + 1, size)
         try:
             value = parse_json(content)
         except NotImportable:
@@ -170,6 +174,16 @@ def _events(source: Source, key: str, contents: Iterable[object]) -> list[JsonNo
     if unknown := sum(event.given and not _is_known(event) for event in events):
         source.report.leave(f"{unknown} of the entries of {key}", "of an unknown kind")
     return events
+
+
+def _size(content: object) -> int:
+    return len(content) if isinstance(content, str | bytes) else 0
+
+
+def _check_limits(events: int, size: int) -> None:
+    if events > MAX_EVENTS or size > MAX_TRANSCRIPT_BYTES:
+        most = f"{MAX_EVENTS:,} entries or {MAX_TRANSCRIPT_BYTES // 1_000_000} MB"
+        raise NotImportable(f"it has over {most}")
 
 
 def _is_known(event: JsonNode) -> bool:

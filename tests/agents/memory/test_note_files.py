@@ -1,4 +1,6 @@
-"""Changing a damaged file of notes touches only the note that is meant."""
+"""Changing a damaged or large file of notes touches only the note that is meant."""
+
+import pytest
 
 from agents.memory.files import Line, remove_lines, replace_lines
 
@@ -11,3 +13,19 @@ def test_a_nul_within_a_line_ending_does_not_shift_the_lines(tmp_path):
     replace_lines([path], lambda line: line.text == "neap", Line("- slack"))
 
     assert path.read_bytes() == b"\xef\xbb\xbf- high\r\0\n- slack\n- spring"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-32-be"])
+def test_a_note_is_found_wherever_a_block_of_the_file_ends(tmp_path, encoding):
+    path, note = tmp_path / "MEMORY.md", "- 🌊\r\n"
+    width = len("x".encode(encoding))
+    for before_the_end in range(1, len(note.encode(encoding)) // width + 1):
+        # The blocks have a MiB each, and begin after the byte order mark.
+        filler = "\n".rjust(2**20 // width - before_the_end, "x")
+        start = f"\ufeff{filler}".encode(encoding)
+        path.write_bytes(start + f"{note}- neap".encode(encoding))
+
+        remove_lines([path], lambda line: line.text == "🌊")
+
+        assert path.read_bytes() == start + "- neap".encode(encoding)
