@@ -164,7 +164,7 @@ class Home:
 
     def workbench(self, owner: str) -> Path:
         """The packages of a person or a group. No workspace's name begins like this."""
-        return self.root / "workspaces" / f"workbench+{_folder_name(owner)}"
+        return self.root / f"workspaces/workbench+{_folder_name(owner)}"
 
     def space(self, name: str) -> Path:
         return self.root / "spaces" / name
@@ -173,7 +173,7 @@ class Home:
         return self.root / "browser" / _folder_name(person) / "profile.json"
 
     def memory(self, person: str) -> Path:
-        return self.root / "memory" / _folder_name(person)
+        return self.root / f"memory/{_folder_name(person)}"
 
     def memory_owners(self) -> set[str]:
         """Returns whose folders of notes there are, but for those whose name had to be hashed."""

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from urllib.parse import urlsplit
 from urllib.request import getproxies_environment
 
@@ -20,6 +21,13 @@ LISTEN_WIDER = {
 """How to open a model server to more than the loopback, by its usual port."""
 
 
+@lru_cache(100)
+def host_of(url: str) -> str:
+    """Returns a configured URL's host, or "" if it has none. Every model call asks this."""
+    return urlsplit(url).hostname or ""
+
+
+@lru_cache(100)
 def is_loopback(host: str) -> bool:
     """Returns whether a URL's host is this machine's loopback, which a proxy cannot reach."""
     try:

@@ -153,10 +153,12 @@ class AgentRun:
         await self._store(message)
         if not message.cut_off:
             yield self._reply_state().blocks[-1]
+        if not message.calls:
+            return
         async with aclosing(runner.events(message.calls, checked.refusals)) as events:
             async for report in events:
                 yield report
-        if message.calls and not (self._reason_to_stop() or self._approval_notice()):
+        if not (self._reason_to_stop() or self._approval_notice()):
             await self._store(*self._not_yet_stored(self.take_steering_messages()), sync=False)
 
     async def _checked_message(

@@ -48,9 +48,9 @@ class Model:
 
     def nearest_level(self, wanted: ThinkLevel | None) -> ThinkLevel | None:
         """Returns the highest working level that is not above `wanted`, or None to send none."""
-        offered = [level for level in THINK_LEVELS if level in self.abilities.think_levels]
         if wanted is None:
             return None
+        offered = [level for level in THINK_LEVELS if level in self.abilities.think_levels]
         rank = THINK_LEVELS.index
         # A model that cannot think as little as that gets its lowest level.
         fitting = [level for level in offered if rank(level) <= rank(wanted)] or offered[:1]

@@ -1,6 +1,5 @@
 """Each provider's profiles, and which of them are in a cooldown."""
 
-import asyncio
 import copy
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeVar
@@ -53,7 +52,8 @@ class Keyring:
         return narrower
 
     async def catch_up(self) -> None:
-        await asyncio.gather(*(profile.catch_up() for profile in self._oauth))
+        for profile in self._oauth:
+            await profile.catch_up()
 
     async def aclose(self) -> None:
         for profile in self._oauth:

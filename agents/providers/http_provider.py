@@ -122,7 +122,8 @@ class HttpProvider(ABC):
     def _encoded(self, request: Request, *more: Quirk) -> tuple[dict[str, str], bytes]:
         """Returns the headers and the body of a call, adjusted for its quirks and any more."""
         quirks = self._known_quirks(request).union(request.quirks, more)
-        request = replace(request, quirks=quirks)
+        if quirks != request.quirks:
+            request = replace(request, quirks=quirks)
         try:
             request, history = self._with_cached_history(request)
             request = adjusted(request)
@@ -219,6 +220,8 @@ def _read(events: Iterator[Any], answer: PartialAnswer, secrets: Iterable[str]) 
 
 async def _drain(body: aiohttp.StreamReader) -> None:
     """Reads the body to its end, because only then can its connection be reused."""
+    if body.at_eof():
+        return
     with suppress(Exception):
         async with asyncio.timeout(DRAIN_TIMEOUT_S):
             while await body.readany():

@@ -8,10 +8,10 @@ A source such as `owner/name#1` is an issue on GitHub.
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from urllib.parse import urlsplit
 
 from agents.providers.contract import Quirk
 from agents.providers.errors import Failure
+from config.network import host_of
 from config.settings.models import ProviderSettings
 
 
@@ -244,7 +244,7 @@ EXPLANATIONS = (
 
 def vendor_of(settings: ProviderSettings) -> str | None:
     """Returns the vendor behind a provider, going by its address or else its price list."""
-    return VENDOR_HOSTS.get(urlsplit(settings.base_url or "").hostname or "", settings.price_list)
+    return VENDOR_HOSTS.get(host_of(settings.base_url or ""), settings.price_list)
 
 
 def known_quirks(settings: ProviderSettings, model: str) -> frozenset[Quirk]:

@@ -225,8 +225,14 @@ class MeteredCall:
         return Charge(min(cost, reservation.reserved or cost), estimated=True)
 
     def _record(self, seconds: float, outcome: str, usage: Usage, charge: Charge) -> None:
-        call = Activity("model", self.model.ref, 0, seconds, outcome, usage=usage)
-        self.record(replace(call, cost=charge.cost, estimated=charge.estimated))
+        self.record(
+            Activity(
+                *("model", self.model.ref, 0, seconds, outcome),
+                usage=usage,
+                cost=charge.cost,
+                estimated=charge.estimated,
+            )
+        )
 
     def _report(self, usage: Usage, charge: Charge, seconds: float) -> None:
         self._record(seconds, "ok", usage, charge)

@@ -4,11 +4,10 @@ import asyncio
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from agents.spending.money import nanos
 from agents.spending.price_list import MAX_CACHED_MODELS, Listing, Query, look_up, look_up_cached
-from config.network import is_this_machine
+from config.network import host_of, is_this_machine
 from config.settings.models import CatalogEntry, ProviderSettings
 from config.settings.root import Settings
 from sessions.model.messages import Usage
@@ -165,12 +164,12 @@ class Prices:
 
 def _may_be_listed(provider: ProviderSettings) -> bool:
     """Returns whether the price list could know the provider."""
-    host = urlsplit(provider.base_url or "").hostname
+    host = host_of(provider.base_url or "")
     return bool(provider.price_list or (host and not is_this_machine(host)))
 
 
-def _first(*values: float | None) -> float | None:
-    return next((value for value in values if value is not None), None)
+def _first(preferred: float | None, other: float | None) -> float | None:
+    return other if preferred is None else preferred
 
 
 _NO_ENTRY = CatalogEntry()

@@ -90,7 +90,8 @@ class ChatWorker:
         self._has_items.clear()
         failures: list[SendError] = []
         await self._wait_out_refusal()
-        while item := await self._outbox.claim(self._address):
+        has_more = True
+        while has_more and (item := await self._outbox.claim(self._address)):
             try:
                 message_id = await self._send(item)
             except SendError as error:
@@ -105,7 +106,7 @@ class ChatWorker:
                 self._link.failing.clear(SENDING)
                 if not item.is_revision:
                     self.preview.start_afresh(replaced=True)
-                await self._outbox.mark_sent(item, self._address, message_id)
+                has_more = await self._outbox.mark_sent(item, self._address, message_id)
             failures.clear()
             self._link.failing.clear(SENDING, self._address)
         if not self._has_items.is_set():

@@ -195,11 +195,16 @@ class DeliveryService:
 
     @contextmanager
     def typing(self, address: Address) -> Iterator[None]:
-        task = self._tasks.spawn(self._keep_typing(address))
+        started: list[asyncio.Task[None]] = []
+        timer = asyncio.get_running_loop().call_later(
+            TYPING_DELAY, lambda: started.append(self._tasks.spawn(self._keep_typing(address)))
+        )
         try:
             yield
         finally:
-            task.cancel()
+            timer.cancel()
+            for task in started:
+                task.cancel()
 
     async def caught_up(self, address: Address) -> None:
         """Waits until the chat has been sent all that is queued for it, or refuses it."""
@@ -287,9 +292,8 @@ class DeliveryService:
             self._idle_with_preview.add(address)
 
     async def _keep_typing(self, address: Address) -> None:
-        link = self._links[address.channel]
-        await asyncio.sleep(TYPING_DELAY)
-        while interval := link.channel.capabilities.typing_interval:
+        link = self._links.get(address.channel)  # A reload may have removed the channel.
+        while link and (interval := link.channel.capabilities.typing_interval):
             if link.typing_indicators.take(time.monotonic()):
                 with suppress(SendError):
                     await link.channel.typing(address)

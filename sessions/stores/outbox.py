@@ -49,6 +49,7 @@ class OutboxItem:
     name: str
     """The name that tells this item apart from the others of its turn."""
     sender: Sender | None
+    is_question: bool = False
     is_revision: bool = False
     replaces: str | None = None
     """The platform's id for the message that a revision edits, if that is known."""
@@ -201,7 +202,7 @@ class Outbox:
         def claim(db: Connection) -> OutboxItem | None:
             row = db.execute(
                 "SELECT node, seq, turn, piece, created, uncertain = 1 OR state = 'sending',"
-                f" aside, {_WORDS}, revises FROM outbox WHERE {_AT} AND {_UNSENT}"
+                f" aside, {_WORDS}, revises, parts FROM outbox WHERE {_AT} AND {_UNSENT}"
                 " ORDER BY seq LIMIT 1",
                 address.parts,
             ).fetchone()
@@ -230,23 +231,25 @@ class Outbox:
                 preview,
                 name,
                 sender,
-                is_revision,
-                replaces,
+                is_question=row[13] is not None,
+                is_revision=is_revision,
+                replaces=replaces,
             )
 
         return await self.database.run(claim)
 
     async def mark_sent(
         self, item: OutboxItem, address: Address, message_id: str | None = None
-    ) -> None:
+    ) -> bool:
         """Keeps only the item's name, which makes a replay harmless, and forgets its preview.
 
         A question also keeps `message_id`, as it does that of a message sent in place of its edit.
+        Returns whether the chat has further items to send.
         """
 
-        def mark_sent(db: Connection) -> None:
+        def mark_sent(db: Connection) -> bool:
             db.execute(f"UPDATE outbox SET {_AS_SENT} WHERE seq = ?", (item.seq,))
-            if message_id:
+            if message_id and (item.is_question or item.is_revision):
                 db.execute(
                     "UPDATE outbox SET message_id = ? WHERE parts IS NOT NULL"
                     " AND seq = (SELECT coalesce(revises, seq) FROM outbox WHERE seq = ?)",
@@ -255,8 +258,10 @@ class Outbox:
             _drop_file(db, item)
             if item.preview:
                 db.execute(_FORGET_PREVIEW, (*address.parts, item.preview.message_id))
+            unsent = f"SELECT 1 FROM outbox WHERE {_AT} AND {_UNSENT} LIMIT 1"
+            return db.execute(unsent, address.parts).fetchone() is not None
 
-        await self.database.run(mark_sent)
+        return await self.database.run(mark_sent)
 
     async def mark_refused(self, item: OutboxItem) -> None:
         """Queues the item again after an attempt that certainly did not reach the chat."""
@@ -423,4 +428,5 @@ def _file(db: Connection, seq: int) -> File | None:
 
 
 def _drop_file(db: Connection, item: OutboxItem) -> None:
-    db.execute("DELETE FROM outbox_files WHERE seq = ?", (item.seq,))
+    if item.rendered.file:
+        db.execute("DELETE FROM outbox_files WHERE seq = ?", (item.seq,))

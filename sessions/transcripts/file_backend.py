@@ -5,6 +5,7 @@ import logging
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from config.concurrency.batching import in_shared_thread
 from config.concurrency.timing import wait_for
 from sessions.db.outage import Outage
 from sessions.model.messages import Entry
@@ -119,7 +120,18 @@ class _FileStorage:
             self._file.append(header, entries, sync=sync)
             return unseen
 
-        unseen = await self._backend.outage.retry_until_stored(lambda: asyncio.to_thread(write))
+        def write_if_unchanged() -> bool:
+            if is_unchanged := not self._file.changed():
+                self._file.append(header, entries, sync=False)
+            return is_unchanged
+
+        async def store() -> Unseen | None:
+            # Only a sync, or reading the file again, takes long enough to need its own thread.
+            if not sync and await in_shared_thread(write_if_unchanged):
+                return None
+            return await asyncio.to_thread(write)
+
+        unseen = await self._backend.outage.retry_until_stored(store)
         self._backend.note(header)
         return unseen
 

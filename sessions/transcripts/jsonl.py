@@ -130,6 +130,8 @@ class TranscriptFile(TranscriptReader):
         self.path = folder / f"{session_id}{SUFFIX}"
         self.name = str(self.path)
         self._seen: tuple[int, int] | None = None
+        self._is_name_synced = False
+        """A file that an append without `sync` made is not yet safely in its folder."""
 
     def open(self) -> BinaryIO:
         return self.path.open("rb")
@@ -179,20 +181,29 @@ class TranscriptFile(TranscriptReader):
     def append(self, header: Header, entries: Sequence[Record], *, sync: bool) -> None:
         """Appends all the entries, or none if it raises `OSError`."""
         lines = as_lines(*entries)
-        with self.path.open("ab", buffering=0) as file:
-            start = file.tell()
+        # Every turn comes here twice, and a file object would add three system calls.
+        file = os.open(self.name, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        try:
+            start = os.lseek(file, 0, os.SEEK_END)
             unwritten = memoryview(lines if start else as_lines(header) + lines)
+            self._is_name_synced &= start > 0
             try:
                 while unwritten:
-                    unwritten = unwritten[file.write(unwritten) :]
+                    unwritten = unwritten[os.write(file, unwritten) :]
                 if sync:
-                    os.fsync(file.fileno())
-                if not start:
-                    sync_folder(self.path.parent)
+                    self._sync(file)
             except OSError:
-                file.truncate(start)
+                os.ftruncate(file, start)
                 raise
-            self._seen = _stamp(os.fstat(file.fileno()))
+            self._seen = _stamp(os.fstat(file))
+        finally:
+            os.close(file)
+
+    def _sync(self, file: int) -> None:
+        os.fsync(file)
+        if not self._is_name_synced:
+            sync_folder(self.path.parent)
+            self._is_name_synced = True
 
     def _mend_tail(self, tail: bytes, *, whole: bool) -> None:
         """Ends the file at a line break, since the next entry would otherwise be damaged too."""
