@@ -90,12 +90,16 @@ async def _early_and_late(bench: Bench, name: str) -> Json:
     if out["late_bytes"] < 5 * out["early_bytes"]:
         raise RuntimeError("the history was cut, so the late turns were not the longer ones")
     out["ratio"] = out["late_ms"] / out["early_ms"]
+    out["net_ratio"] = out["late_net_ms"] / out["early_net_ms"]
     out["cpu_ratio"] = out["late_cpu_ms"] / out["early_cpu_ms"]
     return {f"{name}_{figure}": value for figure, value in out.items()}
 
 
 async def _in_turns(bench: Bench, chats: Mapping[str, int]) -> Json:
-    """Returns each chat's median latency, request size and CPU time of the subject for a turn."""
+    """Returns each chat's median latency, request size and CPU time of the subject for a turn.
+
+    `net_ms` is the latency without the time in which the stand-in model checks the request.
+    """
     samples: dict[str, list[float]] = {}
     for _ in range(SAMPLES):
         for name, chat in chats.items():
@@ -104,6 +108,7 @@ async def _in_turns(bench: Bench, chats: Mapping[str, int]) -> Json:
             await asyncio.sleep(0.25)  # A turn's work goes on a little after its reply.
             for figure, value in (
                 ("ms", seconds * 1000),
+                ("net_ms", (seconds - bench.model.requests[-1].checking_s) * 1000),
                 ("cpu_ms", (bench.tree.exact_cpu() - cpu) * 1000),
                 ("bytes", bench.model.requests[-1].size),
             ):

@@ -51,6 +51,8 @@ class Request:
     """The client hung up before the answer was complete."""
     images: list[tuple[str, bytes]] = field(default_factory=list)
     """The media type and content of each, in order."""
+    checking_s: float = 0
+    """How long the stand-in took to parse and check the request."""
 
     @property
     def size(self) -> int:
@@ -207,6 +209,7 @@ class ScriptedModel(Server, ABC):
         raw = await http.read()
         if self._hangs_up(http):
             return web.Response()
+        received = time.monotonic()
         try:
             body = self._understood(http, json.loads(raw))
             markers = markers_to_answer(body["messages"])
@@ -220,6 +223,7 @@ class ScriptedModel(Server, ABC):
         self.requests.append(request)
 
         outcome = self._outcome(request, problem)
+        request.checking_s = time.monotonic() - received
         if isinstance(outcome, Failure):
             request.status = outcome.status
             return self._refuse(outcome)
