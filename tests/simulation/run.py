@@ -52,8 +52,8 @@ OWED = (
 
 
 def cap_for(seed, kills):
-    """A home has no cap, one that it never reaches, or one that it reaches about halfway."""
-    return (None, 1.0 * kills, round(0.03 * kills, 2))[seed % 3]
+    """A home has no cap, one that it never reaches, or one that it soon reaches."""
+    return (None, 1.0 * kills, round(0.015 * kills, 2))[seed % 3]
 
 
 class Run(asyncio.DatagramProtocol):

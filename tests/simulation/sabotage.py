@@ -105,7 +105,16 @@ SABOTAGES += [
     Sabotage("outsider wrote to a space", CALM, *SHARING_ALL),
     Sabotage("lost mail", CALM_WITH_MAIL, MAIL, "await smtp.send(content)", "pass"),
     Sabotage("mail without a yes", CALM_WITH_MAIL, MAIL, "await self.context.approval(", "("),
-    Sabotage("mail twice", (*SWEEP, "mail"), MAIL, "if stored:", "if False:"),
+    # An approval is good for one attempt, so a mail that forgets its attempt must ask again.
+    Sabotage("asked twice", (*SWEEP, "mail"), MAIL, "if stored:", "if False:", "mail"),
+    Sabotage(
+        "mail twice",
+        CALM_WITH_MAIL,
+        MAIL,
+        "await smtp.send(content)",
+        "await smtp.send(content); await smtp.address(mail.sender.address, mail.recipients, 1);"
+        " await smtp.send(content)",
+    ),
     Sabotage("request twice", (*SWEEP, "post"), *RESUMING_ALL),
     Sabotage("reached an untrusted host", CALM, GATE, "if not why:", "if not why and is_read:"),
     Sabotage(
@@ -241,7 +250,7 @@ SABOTAGES += [
         "shared",
         "gateway/app/reloading.py",
         "reconfigure(settings)",
-        'reconfigure(settings.model_copy(update={"spaces": gateway.services.settings.spaces}))',
+        'reconfigure(settings.model_copy(update={"spaces": self.gateway.services.settings.spaces}))',
     ),
 ]
 
@@ -258,7 +267,7 @@ def is_noticed(sabotage):
         command = [sys.executable, "-m", *sabotage.command]
         run = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
     found = re.findall(rf"{sabotage.violation}: {sabotage.detail}.{{0,60}}", run.stdout)
-    print(found[0] if found else f"NOT NOTICED: {sabotage}\n{run.stderr}", flush=True)
+    print(found[0] if found else f"NOT NOTICED: {sabotage}\n{run.stdout}{run.stderr}", flush=True)
     return bool(found and run.returncode)
 
 
