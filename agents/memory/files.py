@@ -26,6 +26,7 @@ MAX_FILE_NOTES = 100_000
 
 _BLOCK_BYTES = 1 << 20
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_PART = re.compile(r"(.+)\.part([0-9]+)")
 _AUTHOR = re.compile(r"\(written by (\S+)\) ")
 
 log = logging.getLogger(__name__)
@@ -114,7 +115,7 @@ def _lines(content: bytes) -> Iterator[Line]:
 
 
 def add_line(path: Path, line: Line) -> None:
-    """Appends a note in the file's encoding, or to a UTF-8 file beside it if it would be unread."""
+    """Appends a note in the file's encoding, or to its next part if it could not be read back."""
     content = _start_of(path)
     lines = list(islice(_lines(content), MAX_FILE_NOTES))
     # The note is there already if a crash came between writing it and clearing it as pending.
@@ -122,13 +123,20 @@ def add_line(path: Path, line: Line) -> None:
     if addition and (len(lines) == MAX_FILE_NOTES or len(content + addition) > MAX_FILE_BYTES):
         addition = None
     if addition is None:  # Converting the file would destroy it if its encoding was misjudged.
-        return add_line(path.with_suffix(".utf8.md"), line)
+        return add_line(_next_part(path), line)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
         file.write(addition)
         file.flush()
         os.fsync(file.fileno())
     return sync_folder(path.parent)
+
+
+def _next_part(path: Path) -> Path:
+    """Returns `NAME.part2.md` for `NAME.md`, `NAME.part3.md` for that, and so on."""
+    found = _PART.fullmatch(path.stem)
+    name, number = (found[1], int(found[2])) if found else (path.stem, 1)
+    return path.with_name(f"{name}.part{number + 1}.md")
 
 
 def _encoded_to_follow(content: bytes, line: Line) -> bytes | None:
@@ -165,7 +173,7 @@ def replace_lines(paths: Iterable[Path], is_old: Callable[[Line], bool], new: Li
         if all(_text(raw, codec) == text for raw, text in changed()):
             file.rewrite(raw for raw, _ in changed())
         else:  # The file's encoding cannot hold the new words.
-            add_line(file.path.with_suffix(".utf8.md"), new)
+            add_line(_next_part(file.path), new)
             remove_lines([file.path], is_old)
 
 

@@ -78,7 +78,7 @@ def test_notes_are_changed_at_the_end_of_a_huge_file_and_the_rest_is_kept(folder
     with path.open("rb") as file:
         assert all(file.readline() == filler for _ in range(25_000))
         assert file.read() == b"- slack\r\n"
-    assert lines_of(folder / "MEMORY.utf8.md") == [Line("- spring")]
+    assert lines_of(folder / "MEMORY.part2.md") == [Line("- spring")]
 
 
 def test_a_line_of_any_length_is_kept_when_a_note_is_removed(folder):

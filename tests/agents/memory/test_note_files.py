@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.memory.files import Line, remove_lines, replace_lines
+from agents.memory.files import Line, add_line, lines_of, note_files, remove_lines, replace_lines
 
 
 def test_a_nul_within_a_line_ending_does_not_shift_the_lines(tmp_path):
@@ -13,6 +13,18 @@ def test_a_nul_within_a_line_ending_does_not_shift_the_lines(tmp_path):
     replace_lines([path], lambda line: line.text == "neap", Line("- slack"))
 
     assert path.read_bytes() == b"\xef\xbb\xbf- high\r\0\n- slack\n- spring"
+
+
+def test_a_note_goes_to_the_first_part_that_can_take_it(tmp_path):
+    for name in ("2024-03-01.md", "2024-03-01.part2.md"):
+        (tmp_path / name).write_bytes("- Привет, мир".encode()[:-1])
+
+    for _ in range(2):  # As after a crash.
+        add_line(tmp_path / "2024-03-01.md", Line("- spring"))
+
+    newest, *older = note_files(tmp_path)
+    assert (newest.name, lines_of(newest)) == ("2024-03-01.part3.md", [Line("- spring")])
+    assert [path.name for path in older] == ["2024-03-01.part2.md", "2024-03-01.md"]
 
 
 @pytest.mark.slow

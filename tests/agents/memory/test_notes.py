@@ -171,7 +171,7 @@ async def test_an_edit_that_its_file_s_encoding_cannot_hold_goes_to_a_file_besid
     (path := tmp_path / "MEMORY.md").write_bytes(f"- {first}\n- {second}\n".encode(encoding))
     replace_lines([path], lambda line: line.text == first, Line("- 台北"))
     assert path.read_bytes() == f"- {second}\n".encode(encoding)
-    assert await read_lines(tmp_path / "MEMORY.utf8.md") == [Line("- 台北")]
+    assert await read_lines(tmp_path / "MEMORY.part2.md") == [Line("- 台北")]
 
 
 async def test_a_note_is_not_appended_to_a_file_that_was_cut_within_a_character(tmp_path):
