@@ -61,11 +61,11 @@ class Spend(BaseModel):
 def routes(gateway: Gateway) -> APIRouter:
     router = APIRouter(tags=["spend"])
 
-    async def grouped(viewer: Viewer, by: Dimension, since: date) -> dict[str, list[Total]]:
+    async def grouped(viewer: Viewer, by: Dimension, since: date) -> dict[str, Total]:
         """Returns what the viewer may see."""
         whose = None if viewer.is_owner else viewer.person.name
         totals = await gateway.services.meter.ledger.totals([by], since, whose)
-        return {total.names[0]: [total] for total in totals}
+        return {total.names[0]: total for total in totals}
 
     async def caps_of(viewer: Viewer, spenders: Sequence[str], today: date) -> list[CapUse]:
         people, caps = gateway.services.people, Caps(gateway.services.settings)
@@ -92,7 +92,7 @@ def routes(gateway: Gateway) -> APIRouter:
         calendar = [str(since + timedelta(days=number)) for number in range(days)]
 
         def from_day(start: date) -> Sum:
-            return _sum("", [each for day in by_day if day >= str(start) for each in by_day[day]])
+            return _sum("", [total for day, total in by_day.items() if day >= str(start)])
 
         people = _ranked(await grouped(viewer, "person", since))
         caps = await caps_of(viewer, [each.name for each in people[:MAX_BARS]], today)
@@ -102,7 +102,7 @@ def routes(gateway: Gateway) -> APIRouter:
             today=from_day(today),
             month=from_day(first),
             total=from_day(since),
-            days=[_sum(day, by_day.get(day, [])) for day in calendar],
+            days=[_sum(day, [by_day[day]] if day in by_day else []) for day in calendar],
             people=people,
             models=_ranked(await grouped(viewer, "model", since)),
             caps=caps,
@@ -111,11 +111,11 @@ def routes(gateway: Gateway) -> APIRouter:
     return router
 
 
-def _ranked(groups: dict[str, list[Total]]) -> list[Sum]:
-    sums = [_sum(name, totals) for name, totals in groups.items()]
+def _ranked(groups: dict[str, Total]) -> list[Sum]:
+    sums = [_sum(name, [total]) for name, total in groups.items()]
     sums.sort(key=lambda each: (-each.cost, -each.calls))
     if len(rest := sums[MAX_BARS:]) > 1:
-        totals = [total for each in rest for total in groups[each.name]]
+        totals = [groups[each.name] for each in rest]
         sums[MAX_BARS:] = [_sum(f"{len(rest):,} others", totals)]
     return sums
 
