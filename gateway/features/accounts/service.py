@@ -131,8 +131,10 @@ class AccountService:
         fitting = [each for each in own if given.lower() in (each.name, each.full_name)]
         if len(fitting) == 1:
             return fitting[0]
+        if not own:
+            raise AccountError("No account of yours is connected.")
         names = ", ".join(each.full_name for each in fitting or own)
-        raise AccountError(f"Name one of these accounts: {names}." if own else "There is none.")
+        raise AccountError(f"Name one of these accounts: {names}.")
 
     async def remove(self, person: str, given: str) -> str:
         account = await self.find(person, given)

@@ -37,7 +37,7 @@ async def test_an_account_serves_its_person_alone_until_it_is_shared(world):
     will_open(world)
     await group.ask(OWNER, "open it")
     assert "not on offer" in last_result(world)
-    assert "There is none" in await world.ask("/accounts share home family", MEMBER)
+    assert "No account of yours" in await world.ask("/accounts share home family", MEMBER)
     assert "one of its person's spaces: family" in await world.ask("/accounts share home work")
 
     await give(world, "ben")
