@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from channels.contract import Rejected, SendError, TryLater
 from config.secrets import without_last_word
 from gateway.delivery.channel_link import ChannelLink
-from sessions.model.envelope import Address
+from sessions.model.envelope import Address, RenderedMessage
 from sessions.stores.outbox import Outbox, OutboxItem, ShownPreview
 
 
@@ -44,8 +44,7 @@ class ChatPreview:
         """
         if draft.turn == self._failed_turn:
             return
-        text = without_last_word(draft.text[: self._link.channel.capabilities.longest_preview])
-        rendered = (await self._link.render(f"{text}…"))[0]
+        text, rendered = await self._fitted(draft.text)
         rendered = replace(rendered, reply_ref=draft.reply_ref)
         stored = await self._outbox.preview(self._address)
         shown = (
@@ -96,3 +95,16 @@ class ChatPreview:
         self._key = None
         if replaced:
             self.is_shown = False
+
+    async def _fitted(self, text: str) -> tuple[str, RenderedMessage]:
+        """Returns as much of the text as fits one message with an ellipsis, and that message.
+
+        A crash can leave a preview in the chat, where only the ellipsis tells it from the answer.
+        """
+        length = self._link.channel.capabilities.longest_preview
+        while True:
+            text = without_last_word(text[:length])
+            first, *rest = await self._link.render(f"{text}…")
+            if not rest:
+                return text, first
+            length = min(len(first.plain), len(text) * 9 // 10)

@@ -65,6 +65,19 @@ async def test_a_preview_turns_into_the_answer(world):
     assert len(calls(world, "sendmessage")) == 1
 
 
+async def test_a_preview_that_overflows_a_message_still_ends_in_an_ellipsis(world):
+    await world.start(channels=streaming("preview"))
+    world.model.chunks = 1
+    paragraph = "🌊 " * 500  # Telegram counts each wave as two characters.
+    gate = await previewing(world, {"text": f"{paragraph}\n\n" * 4})
+    (preview,) = world.shows()
+    gate.set()
+    await world.settled()
+
+    assert preview.endswith("…") and preview.count("🌊") >= 500
+    assert "".join(world.shows()).count("🌊") == 2000
+
+
 @pytest.mark.slow
 async def test_a_preview_that_goes_away_by_itself_is_followed_by_the_answer(world):
     world.telegram.refuse_drafts = False
