@@ -1,7 +1,6 @@
 """The life of the process: start-up, serving, and a clean stop."""
 
 import asyncio
-import ctypes
 import fcntl
 import gc
 import logging
@@ -17,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from channels.registry import installed_specs, start_command
+from config.allocator import return_free_memory
 from config.concurrency.task_set import TaskSet
 from config.concurrency.timing import wait_for
 from config.errors import SetupError
@@ -27,6 +27,7 @@ from config.settings.operations import ServerSettings
 from config.settings.providers import KEY_VARIABLES
 from config.settings.root import Settings
 from gateway.access.people import has_an_owner
+from gateway.app.background import repeat
 from gateway.app.first_start import Checklist, has_no_model, is_first_start
 from gateway.app.gateway import Gateway
 from gateway.app.reloading import Reloader, stamps_of
@@ -47,6 +48,8 @@ from sessions.lock import Holder, HomeLock
 
 Foreground = Callable[[Converse], Awaitable[bool]]
 """A chat that runs beside the gateway, which stops when it returns. True means success."""
+
+TRIM_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -143,15 +146,15 @@ async def _run(
 
     async def foreground() -> bool:
         await gateway.started.wait()
-        gc.freeze()  # The SDKs' many objects are permanent, so collections can skip them.
-        _return_free_memory()
         return await chat(gateway.converse) if chat else await asyncio.Event().wait()
 
+    tidying = asyncio.create_task(_keep_memory_small(gateway))
     front, back = asyncio.create_task(foreground()), asyncio.create_task(gateway.run())
     _on_signal(stop.set)
     stopped = asyncio.create_task(stop.wait())
     await asyncio.wait([front, back, stopped], return_when=asyncio.FIRST_COMPLETED)
     stopped.cancel()
+    tidying.cancel()
     gateway.storage.outage.give_up()
     front.cancel()
     back.cancel()
@@ -161,10 +164,13 @@ async def _run(
     return chat is None if front.cancelled() else front.result()
 
 
-def _return_free_memory() -> None:
-    """Gives the system what start-up has freed, which glibc would keep. Others lack the call."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(ctypes.c_size_t(0))
+async def _keep_memory_small(gateway: Gateway) -> None:
+    """Returns what start-up has freed, and later what each burst of work has left behind."""
+    await gateway.started.wait()
+    gc.freeze()  # The SDKs' many objects are permanent, so collections can skip them.
+    await repeat(
+        "Returning free memory", TRIM_SECONDS, lambda: asyncio.to_thread(return_free_memory)
+    )
 
 
 def _on_signal(react: Callable[[], object]) -> None:

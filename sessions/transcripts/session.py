@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
+from config.allocator import return_free_memory
 from sessions.model.messages import Compaction, Entry, ImageTrim, Resumed, SettingChange, Undo
 from sessions.transcripts.backend import TranscriptBackend, TranscriptStorage, Unseen
 from sessions.transcripts.format import VERSION, Header, as_lines
@@ -184,7 +185,7 @@ class Session:
             transcript = Transcript(entries)
             entries.clear()
             dropped_bytes = self._abridge(header, transcript)
-            _return_free_memory()
+            return_free_memory()
             return transcript, dropped_bytes
 
         self._is_loading = True
@@ -211,14 +212,6 @@ class Session:
 
 def _hides_something(entry: Entry) -> bool:
     return isinstance(entry, Compaction | ImageTrim | Undo)
-
-
-def _return_free_memory() -> None:
-    """Makes glibc give back what a large transcript took while it was read."""
-    import ctypes
-
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 class SessionStore:

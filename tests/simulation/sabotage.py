@@ -250,7 +250,8 @@ SABOTAGES += [
         "shared",
         "gateway/app/reloading.py",
         "reconfigure(settings)",
-        'reconfigure(settings.model_copy(update={"spaces": self.gateway.services.settings.spaces}))',
+        "reconfigure(settings.model_copy("
+        'update={"spaces": self.gateway.services.settings.spaces}))',
     ),
 ]
 
