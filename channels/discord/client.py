@@ -7,7 +7,7 @@ from typing import Any
 
 import aiohttp
 from discord import RateLimited
-from discord.http import HTTPClient, Route
+from discord.http import HTTPClient, Ratelimit, Route
 from discord.utils import MISSING
 from yarl import URL
 
@@ -122,6 +122,17 @@ class DiscordApi(HTTPClient):
         if isinstance(answer, str) and (answer or route.method == "GET"):
             raise unconfirmed("The answer was not Discord's. Check the proxy and api_url.")
         return answer
+
+    def get_ratelimit(self, key: str) -> Ratelimit:
+        """Refills a bucket that nothing else would.
+
+        The SDK does that as a call ends, and skips it if the call is cancelled just then. Unless
+        Discord had named a time, every later call on that route would wait until it timed out.
+        """
+        bucket = super().get_ratelimit(key)
+        if bucket.expires is None and not bucket.outgoing:
+            bucket.reset()  # type: ignore[no-untyped-call]
+        return bucket
 
     async def ws_connect(self, url: str, *, compress: int = 0) -> aiohttp.ClientWebSocketResponse:
         """Connects as the SDK does, but with a limit on a frame, and asks for zlib."""

@@ -1,6 +1,7 @@
 import asyncio
 import time
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
@@ -99,6 +100,19 @@ async def test_sends_keep_within_the_rate_bucket_that_discord_announces(bot):
     for letter in "abc":
         await bot.channel.send(HERE, HELLO, letter * 24)
     assert len(bot.server.shows(GENERAL)) == 3 and not bot.server.refused
+
+
+async def test_a_call_that_is_cancelled_at_any_moment_holds_up_no_later_one(bot):
+    for passes in count():
+        call = asyncio.create_task(bot.channel.typing(HERE))
+        for _ in range(passes):
+            await asyncio.sleep(0)
+        was_running = call.cancel()
+        await asyncio.wait([call])
+        await bot.channel.typing(HERE)
+        if not was_running:
+            break
+    assert passes > 3 and call.result() is None
 
 
 async def test_a_global_rate_limit_holds_back_every_chat(bot):
