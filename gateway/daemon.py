@@ -27,7 +27,6 @@ from config.settings.operations import ServerSettings
 from config.settings.providers import KEY_VARIABLES
 from config.settings.root import Settings
 from gateway.access.people import has_an_owner
-from gateway.app.background import repeat
 from gateway.app.first_start import Checklist, has_no_model, is_first_start
 from gateway.app.gateway import Gateway
 from gateway.app.reloading import Reloader, stamps_of
@@ -48,8 +47,6 @@ from sessions.lock import Holder, HomeLock
 
 Foreground = Callable[[Converse], Awaitable[bool]]
 """A chat that runs beside the gateway, which stops when it returns. True means success."""
-
-TRIM_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -146,15 +143,15 @@ async def _run(
 
     async def foreground() -> bool:
         await gateway.started.wait()
+        gc.freeze()  # The SDKs' many objects are permanent, so collections can skip them.
+        return_free_memory()
         return await chat(gateway.converse) if chat else await asyncio.Event().wait()
 
-    tidying = asyncio.create_task(_keep_memory_small(gateway))
     front, back = asyncio.create_task(foreground()), asyncio.create_task(gateway.run())
     _on_signal(stop.set)
     stopped = asyncio.create_task(stop.wait())
     await asyncio.wait([front, back, stopped], return_when=asyncio.FIRST_COMPLETED)
     stopped.cancel()
-    tidying.cancel()
     gateway.storage.outage.give_up()
     front.cancel()
     back.cancel()
@@ -162,15 +159,6 @@ async def _run(
     if not back.cancelled():
         back.result()
     return chat is None if front.cancelled() else front.result()
-
-
-async def _keep_memory_small(gateway: Gateway) -> None:
-    """Returns what start-up has freed, and later what each burst of work has left behind."""
-    await gateway.started.wait()
-    gc.freeze()  # The SDKs' many objects are permanent, so collections can skip them.
-    await repeat(
-        "Returning free memory", TRIM_SECONDS, lambda: asyncio.to_thread(return_free_memory)
-    )
 
 
 def _on_signal(react: Callable[[], object]) -> None:
