@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 from statistics import median
 
+from agents.memory.indexer import DELAY_SECONDS
 from benchmarks.bench import Bench
 from benchmarks.process import MIB
 from benchmarks.scale import converse
@@ -75,10 +76,22 @@ async def large_transcript(bench: Bench, out: Json) -> None:
         out[f"{name}_first_ms"] = await bench.reply(bench.ask(chat)) * 1000
         if name in LARGE and SENTENCE.encode() not in bench.model.requests[-1].raw:
             raise RuntimeError("the chat did not continue its stored transcript")
+    out["indexing_ms"] = (await _in_turns(bench, {"small": chats["small"]}))["small_ms"]
+    await _until_indexed(bench)
     out |= await _in_turns(bench, chats)
     out["large_ms"] = max(out[f"{name}_ms"] for name in LARGE)
     out["ratio"] = out["large_ms"] / out["small_ms"]
     out.update(after_mib=bench.tree.usage().rss / MIB, peak_mib=bench.tree.peak_rss() / MIB)
+
+
+async def _until_indexed(bench: Bench) -> None:
+    """Waits out the indexing of the new transcripts, which slows small and large chats alike."""
+    await asyncio.sleep(DELAY_SECONDS)
+    while True:
+        cpu = bench.tree.usage().cpu
+        await asyncio.sleep(5)
+        if bench.tree.usage().cpu - cpu < 0.2:
+            return
 
 
 async def _early_and_late(bench: Bench, name: str) -> Json:

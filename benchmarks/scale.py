@@ -37,6 +37,7 @@ async def sessions(bench: Bench, out: Json) -> None:
 
 async def streams(bench: Bench, out: Json) -> None:
     """No answer may finish until all are being streamed."""
+    bench.set("queue.max_concurrent_runs", 1001)  # Guests leave one run slot free.
     await bench.ready()
     idle, gate, seen = bench.tree.usage().rss, asyncio.Event(), len(bench.model.requests)
     bench.model.chunks, bench.model.chunk_delay = 40, STREAM_SECONDS / 40
