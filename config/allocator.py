@@ -1,4 +1,4 @@
-"""Keeps the C library's allocator from holding on to memory. Only glibc has these calls."""
+"""Keeps the C library's allocator from holding on to memory. This works only with glibc."""
 
 import ctypes
 

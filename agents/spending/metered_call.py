@@ -225,13 +225,9 @@ class MeteredCall:
         return Charge(min(cost, reservation.reserved or cost), estimated=True)
 
     def _record(self, seconds: float, outcome: str, usage: Usage, charge: Charge) -> None:
+        ref, cost, estimated = self.model.ref, charge.cost, charge.estimated
         self.record(
-            Activity(
-                *("model", self.model.ref, 0, seconds, outcome),
-                usage=usage,
-                cost=charge.cost,
-                estimated=charge.estimated,
-            )
+            Activity("model", ref, 0, seconds, outcome, usage=usage, cost=cost, estimated=estimated)
         )
 
     def _report(self, usage: Usage, charge: Charge, seconds: float) -> None:

@@ -15,9 +15,9 @@ _running = TaskSet()
 
 
 def in_shared_thread(call: Callable[[], T]) -> asyncio.Future[T]:
-    """Is like `asyncio.to_thread`, for a quick use of the disk that every turn makes.
+    """Is like `asyncio.to_thread`, for a quick read or write that every turn makes.
 
-    Handing a call to a thread costs more than such a use. So the calls that are made in one pass
+    The hand-over to a thread costs more than such a call. So the calls that are made in one pass
     of the event loop go together, and each waits for all. None of them may take long.
     """
     loop = asyncio.get_running_loop()

@@ -131,7 +131,7 @@ class TranscriptFile(TranscriptReader):
         self.name = str(self.path)
         self._seen: tuple[int, int] | None = None
         self._is_name_synced = False
-        """A file that an append without `sync` made is not yet safely in its folder."""
+        """Whether the folder has been synced, without which a power cut can lose a new file."""
 
     def open(self) -> BinaryIO:
         return self.path.open("rb")

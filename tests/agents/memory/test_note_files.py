@@ -27,6 +27,14 @@ def test_a_note_goes_to_the_first_part_that_can_take_it(tmp_path):
     assert [path.name for path in older] == ["2024-03-01.part2.md", "2024-03-01.md"]
 
 
+def test_a_utf8_file_of_the_first_release_is_read_and_forgotten_from(tmp_path):
+    (tmp_path / "2024-03-01.utf8.md").write_text("- 台北\n- spring\n", "utf-8")
+
+    remove_lines(note_files(tmp_path), lambda line: line.text == "spring")
+
+    assert [lines_of(path) for path in note_files(tmp_path)] == [[Line("- 台北")]]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-32-be"])
 def test_a_note_is_found_wherever_a_block_of_the_file_ends(tmp_path, encoding):
